@@ -1,5 +1,6 @@
 """Long jobs: what happens when they are too large, interrupted or run out of disk."""
 
+import errno
 import os
 import signal
 import subprocess
@@ -174,6 +175,23 @@ def test_a_full_disk_is_an_error_that_harms_nothing(suffix, cells_file, tmp_path
     assert process.stderr.startswith("gsakit: error:")
     assert "Traceback" not in process.stderr
     assert contents(tmp_path) == before
+
+
+@posix_only
+def test_hdf5_survives_a_disk_that_fills_at_any_point(cells_file, tmp_path):
+    gk.score.mean(cells_file, SETS, out=tmp_path / "whole.h5ad", chunk_size=50)
+    limits = range(0, (tmp_path / "whole.h5ad").stat().st_size, 997)
+    process = run_script(
+        tmp_path,
+        f"for limit in {limits}:",
+        "    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))",
+        "    try:",
+        f"        gk.score.mean('cells.h5ad', {dict(SETS)!r}, out='cut.h5ad', chunk_size=50)",
+        "    except OSError as error:",
+        "        print(error.errno)",
+    )
+    assert process.stdout.split() == [str(errno.EFBIG)] * len(limits), process.stderr
+    assert not (tmp_path / "cut.h5ad").exists()
 
 
 @posix_only

@@ -1,6 +1,5 @@
 """Writing scores to h5ad, zarr and Parquet, a block at a time."""
 
-import io
 import json
 import os
 import warnings
@@ -15,6 +14,7 @@ from gsakit._data.blocks import ScoreArray
 from gsakit._data.names import as_names
 from gsakit._data.scores import FORMAT_VERSION, Scores
 from gsakit._errors import InputError
+from gsakit.io._guarded_file import GuardedFile
 from gsakit.io._text import format_of
 from gsakit.io.atomic import atomic_output, check_output
 from gsakit.io.score_files import column_names, element_of
@@ -60,37 +60,6 @@ def score_writer(path: Path, result: Scores, layers: Sequence[str]) -> Iterator[
         yield write_block
 
 
-class _GuardedFile(io.FileIO):
-    """Keeps a failed write, as on a full disk, from HDF5, which would crash on closing the file."""
-
-    _failure: BaseException | None = None
-
-    def write(self, data: Any) -> int:
-        rest = memoryview(data).cast("B")
-        size = len(rest)
-        try:
-            while rest and self._failure is None:
-                rest = rest[super().write(rest) :]
-        except BaseException as failure:
-            self._failure = failure
-        return size
-
-    def truncate(self, size: int | None = None) -> int:
-        try:
-            return super().truncate(size)
-        except BaseException as failure:
-            self._failure = self._failure or failure
-            return 0
-
-    def raise_failure(self) -> None:
-        if self._failure is not None:
-            raise self._failure
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-        self.raise_failure()
-
-
 @contextmanager
 def _anndata_writer(path: Path, result: Scores, layers: Sequence[str]) -> Iterator[Writer]:
     check: Callable[[], None] | None = None
@@ -103,7 +72,7 @@ def _anndata_writer(path: Path, result: Scores, layers: Sequence[str]) -> Iterat
         else:
             import h5py
 
-            file = resources.enter_context(_GuardedFile(path, "w+"))
+            file = resources.enter_context(GuardedFile(path))
             root = resources.enter_context(h5py.File(file, "w"))
             options, check = {}, file.raise_failure
         root.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
