@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
-use crate::numeric::simd::{F64s, Simd, arch, with_simd};
+use crate::numeric::simd::{F64s, Simd, arch, prefetch, with_simd};
 use crate::{Control, Error, Result, ensure};
 
 /// Larger values are refused as infinite ones are, so that sums of squares stay finite.
@@ -50,15 +50,15 @@ impl Row {
             .map(|(&gene, &value)| (gene as usize, value))
     }
 
-    /// Keeps the entries for which `target` gives a gene.
+    /// Keeps the entries that pass, with no branch to mispredict.
     #[inline(always)]
-    fn relabel(&mut self, target: impl Fn(u32, f64) -> u32) {
-        let mut kept = 0;
-        for entry in 0..self.genes.len() {
-            let gene = target(self.genes[entry], self.values[entry]);
-            self.genes[kept] = gene;
-            self.values[kept] = self.values[entry];
-            kept += usize::from(gene != UNUSED);
+    fn retain(&mut self, passes: impl Fn(u32, f64) -> bool) {
+        let (genes, mut kept) = (&mut self.genes[..], 0);
+        let values = &mut self.values[..genes.len()];
+        for entry in 0..genes.len() {
+            let (gene, value) = (genes[entry], values[entry]);
+            (genes[kept], values[kept]) = (gene, value);
+            kept += usize::from(passes(gene, value));
         }
         self.truncate(kept);
     }
@@ -84,11 +84,11 @@ impl Row {
 
     /// Keeps the genes marked in `wanted`.
     pub fn keep(&mut self, wanted: &[bool]) {
-        self.relabel(|gene, _| if wanted[gene as usize] { gene } else { UNUSED });
+        self.retain(|gene, _| wanted[gene as usize]);
     }
 
     fn drop_zeros(&mut self) {
-        self.relabel(|gene, value| if value == 0.0 { UNUSED } else { gene });
+        self.retain(|_, value| value != 0.0);
     }
 
     fn truncate(&mut self, len: usize) {
@@ -153,7 +153,13 @@ impl<T: Number, I: Copy + Sync + Into<i64>> Rows for Csr<'_, T, I> {
             &self.values[span],
             self.n_columns,
             row,
-        )
+        )?;
+        // The next row arrives while this one is worked on.
+        if let Some(&[start, end]) = self.offsets.get(cell + 1..cell + 3) {
+            prefetch(&self.columns[start as usize..end as usize]);
+            prefetch(&self.values[start as usize..end as usize]);
+        }
+        Ok(())
     }
 }
 
@@ -295,7 +301,12 @@ impl<'a> Block<'a> {
         self.rows.read(cell, row)?;
         let total = checked_total(&row.values)?;
         if let Some(map) = self.gene_map {
-            row.relabel(|column, _| map[column as usize]);
+            for column in &mut row.genes {
+                *column = map[*column as usize];
+            }
+            if count(&row.genes, |gene| gene == UNUSED) > 0 {
+                row.retain(|gene, _| gene != UNUSED);
+            }
         }
         if let Some(shares) = &self.shares {
             row.merge_repeats(self.n_genes);

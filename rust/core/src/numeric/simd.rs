@@ -23,6 +23,19 @@ pub fn arch() -> Arch {
     *ARCH
 }
 
+/// Starts to bring `values` into the cache, on the processors that have a safe way to ask.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = pulp::x86::V1::try_new() {
+        for line in values.chunks(64 / size_of::<T>()) {
+            simd.sse
+                ._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(line.as_ptr().cast());
+        }
+    }
+    let _ = values;
+}
+
 macro_rules! vector {
     ($name:ident, $scalar:ty, $lanes:ident, $mask:ident, $splat:ident, $mul_add:ident, $less:ident,
      $select:ident, $sum:ident, $load:ident, $store:ident, $add:ident,
