@@ -129,6 +129,20 @@ def test_own_pca_is_the_pca(scale):
     assert_naive(result, LOGGED, SETS, u[:, :6] * s[:6], 4, atol=5e-3, scale=scale)
 
 
+@pytest.mark.parametrize("noise", [0, 1e-9, 1e-4, 0.05])
+def test_own_pca_finds_every_one_of_many_equal_components(noise):
+    # Thirteen like clusters give twelve equal eigenvalues, more than one narrow block can find.
+    clusters = np.kron(np.eye(13), np.ones((6, 9)))
+    random = np.random.default_rng(0)
+    values = pd.DataFrame(clusters + noise * random.normal(size=clusters.shape)).add_prefix("G")
+    sets = {"some": list(values.columns[:50:3]), "others": list(values.columns[20:70:3])}
+    u, s, _ = linalg.svd(values - values.mean(), False)
+    result = gk.score.reset(values, sets, n_pcs=12, rank=14, normalize=False)
+    expected = gk.score.reset(values, sets, embedding=u[:, :12] * s[:12], rank=14, normalize=False)
+    assert result.params["n_pcs"] == 12
+    assert_close(result.scores, expected.scores, 2e-3)
+
+
 def test_x_pca_is_the_default_target():
     cells = as_anndata(LOGGED)
     cells.obsm["X_pca"] = PCS.to_numpy()

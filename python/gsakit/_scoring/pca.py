@@ -13,7 +13,7 @@ from gsakit._errors import warn
 from gsakit._scoring.cells import Cells
 
 TOLERANCE = 1e-3
-MOST_PASSES = 40
+MOST_PASSES = 80
 MOST_COMPONENTS = 100
 
 

@@ -1,6 +1,6 @@
 //! NumPy arrays as slices of rows and as faer matrices, and back.
 
-use faer::MatRef;
+use faer::{MatMut, MatRef};
 use ndarray::Array2;
 use numpy::{
     Element, IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2,
@@ -45,5 +45,9 @@ pub fn matrix<'a>(table: &'a Table) -> PyResult<MatRef<'a, f64>> {
 }
 
 pub fn from_matrix<'py>(py: Python<'py>, matrix: MatRef<f64>) -> NewTable<'py> {
-    Array2::from_shape_fn(matrix.shape(), |index| matrix[index]).into_pyarray(py)
+    let (rows, columns) = matrix.shape();
+    let mut copy = Array2::zeros((rows, columns));
+    let values = copy.as_slice_mut().expect("a new array is contiguous");
+    MatMut::from_row_major_slice_mut(values, rows, columns).copy_from(matrix);
+    copy.into_pyarray(py)
 }

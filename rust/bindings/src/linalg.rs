@@ -29,27 +29,27 @@ impl PySketch {
 
 #[pymodule(submodule)]
 pub mod linalg {
-    use gsakit_core::numeric::products::{self, Wide};
+    use gsakit_core::numeric::products::{self, Padded};
     use gsakit_core::numeric::{pca, random::stream};
     use gsakit_core::{Block, Control, Result};
-    use numpy::{PyArrayMethods, PyReadonlyArray1};
+    use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1};
     use pyo3::prelude::*;
 
     use super::PySketch;
     use crate::arrays::{Floats, NewTable, Table, from_matrix, matrix};
     use crate::{block::PyBlock, run::Run};
 
-    fn product<'py>(
+    fn product<'py, const WIDTH: usize>(
         block: PyBlock<'py>,
         right: Table<'py>,
-        multiply: fn(&Block, &Wide, &Control) -> Result<Wide>,
+        multiply: fn(&Block, &Padded<WIDTH>, &Control) -> Result<Padded<WIDTH>>,
     ) -> PyResult<NewTable<'py>> {
         let (py, right) = (right.py(), matrix(&right)?);
         Ok(from_matrix(
             py,
             block
                 .compute(py, |block, control| {
-                    multiply(block, &Wide::copy(right), control)
+                    multiply(block, &Padded::copy(right), control)
                 })?
                 .view(),
         ))
@@ -123,12 +123,21 @@ pub mod linalg {
                 scales: genes.scales.to_vec()?,
                 n_cells: genes.n_cells,
             };
-            run.compute(py, |_| pca::Pca::new(genes, rank, tolerance, seed))
-                .map(Self)
+            run.compute(py, |_| {
+                pca::Pca::new(
+                    genes,
+                    pca::Settings {
+                        rank,
+                        tolerance,
+                        seed,
+                    },
+                )
+            })
+            .map(Self)
         }
 
         fn directions<'py>(&mut self, py: Python<'py>) -> NewTable<'py> {
-            from_matrix(py, self.0.directions().view())
+            self.0.directions().into_pyarray(py)
         }
 
         fn absorb<'py>(
@@ -139,7 +148,7 @@ pub mod linalg {
         ) -> PyResult<Option<(NewTable<'py>, f64)>> {
             let (py, image) = (image.py(), matrix(&image)?);
             let estimate = run.compute(py, |control| self.0.absorb(image, last, control))?;
-            Ok(estimate.map(|(loadings, residual)| (from_matrix(py, loadings.view()), residual)))
+            Ok(estimate.map(|(loadings, residual)| (loadings.into_pyarray(py), residual)))
         }
     }
 }

@@ -13,4 +13,5 @@ pub mod ranks;
 pub mod simd;
 pub mod slices;
 pub mod strip;
+pub mod tall;
 mod tridiagonal;

@@ -3,7 +3,7 @@
 use faer::{MatMut, MatRef};
 
 use super::simd::{Simd, arch, with_simd};
-use super::slices::{Aligned, add_into};
+use super::slices::{Aligned, LINE, add_into};
 use super::strip::Strip;
 use crate::blocks::Row;
 use crate::{Block, Control, Result, ensure};
@@ -11,14 +11,18 @@ use crate::{Block, Control, Result, ensure};
 /// Columns handled at a time.
 pub const STRIP: usize = 16;
 
-/// A row-major matrix whose rows are padded with zeros to whole strips.
-pub struct Wide {
+/// A row-major matrix whose rows are padded with zeros to whole strips of `WIDTH`.
+pub struct Padded<const WIDTH: usize> {
     values: Aligned,
     rows: usize,
     columns: usize,
 }
 
-impl Wide {
+pub type Wide = Padded<STRIP>;
+/// With a cache line a gene, a product's two tables stay in the second-level cache.
+pub type Narrow = Padded<LINE>;
+
+impl<const WIDTH: usize> Padded<WIDTH> {
     pub fn zeros(rows: usize, columns: usize) -> Self {
         Self {
             values: Aligned::zeros(rows * Self::stride_for(columns)),
@@ -34,7 +38,7 @@ impl Wide {
     }
 
     pub fn stride_for(columns: usize) -> usize {
-        columns.max(1).next_multiple_of(STRIP)
+        columns.max(1).next_multiple_of(WIDTH)
     }
 
     pub fn stride(&self) -> usize {
@@ -97,7 +101,7 @@ pub fn multiply_transposed(block: &Block, right: &Wide, control: &Control) -> Re
     let mut product = Wide::zeros(block.n_genes(), right.columns);
     for first in (0..right.columns).step_by(4 * STRIP) {
         let columns = (right.columns - first).min(4 * STRIP);
-        let part = accumulate(block, columns, control, |total, cell, row| {
+        let part: Wide = accumulate(block, columns, control, |total, cell, row| {
             scatter(
                 row,
                 &right.values[cell * stride + first..][..total.stride()],
@@ -113,7 +117,7 @@ pub fn multiply_transposed(block: &Block, right: &Wide, control: &Control) -> Re
 }
 
 /// X'X V.
-pub fn multiply_gram(block: &Block, right: &Wide, control: &Control) -> Result<Wide> {
+pub fn multiply_gram(block: &Block, right: &Narrow, control: &Control) -> Result<Narrow> {
     ensure!(
         right.rows == block.n_genes(),
         "the matrix does not have a row a gene"
@@ -125,13 +129,13 @@ pub fn multiply_gram(block: &Block, right: &Wide, control: &Control) -> Result<W
     })
 }
 
-fn accumulate(
+fn accumulate<const WIDTH: usize>(
     block: &Block,
     columns: usize,
     control: &Control,
-    add: impl Fn(&mut Wide, usize, &Row) + Sync,
-) -> Result<Wide> {
-    let empty = || Wide::zeros(block.n_genes(), columns);
+    add: impl Fn(&mut Padded<WIDTH>, usize, &Row) + Sync,
+) -> Result<Padded<WIDTH>> {
+    let empty = || Padded::zeros(block.n_genes(), columns);
     let total = block
         .fold_rows(control, empty, add)?
         .into_iter()
@@ -144,25 +148,47 @@ fn accumulate(
 
 #[with_simd(gather = arch())]
 #[inline(always)]
-fn gather_with<S: Simd>(simd: S, row: &Row, right: &Wide, out: &mut [f64]) {
-    let (stride, values) = (right.stride(), &right.values[..]);
-    for first in (0..stride).step_by(STRIP) {
-        let mut sum = Strip::<S, STRIP>::splat(simd, 0.0);
-        for (gene, value) in row.iter() {
-            sum.add_scaled(value, &values[gene * stride + first..]);
+fn gather_with<S: Simd, const WIDTH: usize>(
+    simd: S,
+    row: &Row,
+    right: &Padded<WIDTH>,
+    out: &mut [f64],
+) {
+    let (strips, table) = (right.stride() / WIDTH, right.values.as_chunks::<WIDTH>().0);
+    let ((genes, odd_gene), (values, odd_value)) =
+        (row.genes.as_chunks::<2>(), row.values.as_chunks::<2>());
+    for (strip, out) in out.chunks_exact_mut(WIDTH).enumerate() {
+        // Two sums, so that each addition need not wait for the last.
+        let mut sums = [Strip::<S, WIDTH>::splat(simd, 0.0); 2];
+        for (genes, values) in genes.iter().zip(values) {
+            for half in 0..2 {
+                sums[half].add_scaled(values[half], &table[genes[half] as usize * strips + strip]);
+            }
         }
-        sum.store(&mut out[first..]);
+        for (&gene, &value) in odd_gene.iter().zip(odd_value) {
+            sums[0].add_scaled(value, &table[gene as usize * strips + strip]);
+        }
+        sums[0].store(out);
+        sums[1].add_scaled_to(1.0, out);
     }
 }
 
 #[with_simd(scatter = arch())]
 #[inline(always)]
-fn scatter_with<S: Simd>(simd: S, row: &Row, factors: &[f64], total: &mut Wide) {
-    let (stride, values) = (total.stride(), &mut total.values[..]);
-    for first in (0..stride).step_by(STRIP) {
-        let factors = Strip::<S, STRIP>::load(simd, &factors[first..]);
+fn scatter_with<S: Simd, const WIDTH: usize>(
+    simd: S,
+    row: &Row,
+    factors: &[f64],
+    total: &mut Padded<WIDTH>,
+) {
+    let (strips, table) = (
+        total.stride() / WIDTH,
+        total.values.as_chunks_mut::<WIDTH>().0,
+    );
+    for (strip, factors) in factors.chunks_exact(WIDTH).enumerate() {
+        let factors = Strip::<S, WIDTH>::load(simd, factors);
         for (gene, value) in row.iter() {
-            factors.add_scaled_to(value, &mut values[gene * stride + first..]);
+            factors.add_scaled_to(value, &mut table[gene * strips + strip]);
         }
     }
 }
