@@ -6,15 +6,14 @@
 use rayon::prelude::*;
 
 use super::Cdf;
+use super::network::{self, LISTS as CELLS, Lanes, Sortable};
 use super::order::{CellOrder, LEFT_OUT, Step, ZeroOrder};
 use crate::blocks::Row;
 use crate::numeric::simd::{F32s, Simd, arch, with_simd};
 use crate::{Block, Control, Result, Sets, ensure};
 
-const CELLS: usize = 16;
-
 /// A step in one integer, which sorts as its start does.
-trait Key: Copy + Ord + Default + Send + Sync {
+trait Key: Sortable + Default + Send + Sync {
     fn pack(step: Step) -> Self;
     /// The start and the end.
     fn unpack(self) -> (f32, f32);
@@ -34,10 +33,6 @@ macro_rules! key {
     })*};
 }
 key!(u32, u64);
-
-#[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-struct Lanes<K>([K; CELLS]);
 
 /// Scores sets of `varying` genes, each of which leaves out at least one of those.
 pub fn score(
@@ -153,21 +148,25 @@ fn walk_sets_with<S: Simd, K: Key>(
     control: &Control,
 ) -> Result<()> {
     let n_sets = walks.sets.len();
-    let (mut members, mut steps) = (Vec::new(), Vec::new());
+    let (mut members, mut weights) = (Vec::new(), Vec::new());
     for set in 0..n_sets {
         let slots = &walks.slots[walks.sets.span(set)];
-        members.resize(slots.len(), Lanes::default());
+        members.resize(
+            members.len().max(network::room(slots.len())),
+            Lanes::default(),
+        );
         for (member, &slot) in members.iter_mut().zip(slots) {
             *member = keys[slot as usize];
         }
-        sort(&mut members);
-        steps.resize(steps.len().max(slots.len()), [Lanes::default(); 3]);
-        for ([starts, ends, _], member) in steps.iter_mut().zip(&members) {
-            for lane in 0..CELLS {
-                (starts.0[lane], ends.0[lane]) = member.0[lane].unpack();
-            }
-        }
-        let scores = walk(simd, &mut steps[..slots.len()], middles, keys.len() as f32);
+        network::sort(simd, &mut members, slots.len());
+        weights.resize(weights.len().max(slots.len()), Lanes::default());
+        let scores = walk(
+            simd,
+            &members[..slots.len()],
+            &mut weights,
+            middles,
+            keys.len() as f32,
+        );
         for (out, score) in out.chunks_exact_mut(n_sets).zip(scores) {
             out[set] = score;
         }
@@ -176,41 +175,22 @@ fn walk_sets_with<S: Simd, K: Key>(
     Ok(())
 }
 
-/// Batcher's merge exchange, in every lane.
+/// The starts and the ends of a register's worth of steps.
 #[inline(always)]
-fn sort<K: Key>(keys: &mut [Lanes<K>]) {
-    let half = keys.len().next_power_of_two() / 2;
-    let mut bit = half;
-    while bit > 0 {
-        let (mut span, mut wanted, mut distance) = (half, 0, bit);
-        loop {
-            let mut low = wanted;
-            while let Some([first, .., second]) = keys.get_mut(low..=low + distance) {
-                let (a, b) = (first.0, second.0);
-                for lane in 0..CELLS {
-                    first.0[lane] = a[lane].min(b[lane]);
-                }
-                for lane in 0..CELLS {
-                    second.0[lane] = a[lane].max(b[lane]);
-                }
-                // The next index whose `bit` is as wanted.
-                low = ((low | bit) + 1) & !bit | wanted;
-            }
-            if span == bit {
-                break;
-            }
-            (distance, span, wanted) = (span - bit, span / 2, bit);
-        }
-        bit /= 2;
+fn unpack<S: Simd, K: Key>(simd: S, keys: &[K]) -> (F32s<S>, F32s<S>) {
+    let (mut starts, mut ends) = ([0.0; CELLS], [0.0; CELLS]);
+    for lane in 0..F32s::<S>::LANES {
+        (starts[lane], ends[lane]) = keys[lane].unpack();
     }
+    (F32s::load(simd, &starts), F32s::load(simd, &ends))
 }
 
-/// The largest plus the smallest deviation. `steps` has each member's start and end, in order, and
-/// room for its weight.
+/// The largest plus the smallest deviation, from the members' steps in order. `weights` is scratch.
 #[inline(always)]
-fn walk<S: Simd>(
+fn walk<S: Simd, K: Key>(
     simd: S,
-    steps: &mut [[Lanes<f32>; 3]],
+    steps: &[Lanes<K>],
+    weights: &mut [Lanes<f32>],
     middles: &Middles,
     genes: f32,
 ) -> [f32; CELLS] {
@@ -223,11 +203,8 @@ fn walk<S: Simd>(
             F32s::load(simd, &middles.weights[lane..]),
         );
         let mut total = zero;
-        for [starts, ends, weights] in steps.iter_mut() {
-            let (start, end) = (
-                F32s::load(simd, &starts.0[lane..]),
-                F32s::load(simd, &ends.0[lane..]),
-            );
+        for (step, weights) in steps.iter().zip(weights.iter_mut()) {
+            let (start, end) = unpack(simd, &step.0[lane..]);
             let weight = (start + end)
                 .mul_add(zero.constant(-0.5), zero.constant((genes + 1.0) / 2.0))
                 .abs();
@@ -242,13 +219,12 @@ fn walk<S: Simd>(
         }
         let per_weight = zero.constant(1.0) / total;
         let (mut highest, mut lowest, mut climbed, mut hits) = (zero, zero, zero, zero);
-        for [starts, ends, weights] in steps.iter() {
-            lowest =
-                lowest.min((F32s::load(simd, &starts.0[lane..]) - hits).mul_add(per_miss, climbed));
+        for (step, weights) in steps.iter().zip(weights.iter()) {
+            let (start, end) = unpack(simd, &step.0[lane..]);
+            lowest = lowest.min((start - hits).mul_add(per_miss, climbed));
             climbed = F32s::load(simd, &weights.0[lane..]) * per_weight;
             hits = hits + 1.0;
-            highest =
-                highest.max((F32s::load(simd, &ends.0[lane..]) - hits).mul_add(per_miss, climbed));
+            highest = highest.max((end - hits).mul_add(per_miss, climbed));
         }
         (highest + lowest).store(&mut scores[lane..]);
     }

@@ -1,0 +1,204 @@
+//! A bitonic sorting network, for a different list in each of 16 lanes.
+//!
+//! Up to 16 keys stay in registers through four levels of the network, since storing a key costs
+//! more than comparing it.
+
+use bytemuck::Pod;
+
+use crate::numeric::simd::Simd;
+
+pub const LISTS: usize = 16;
+const HELD: usize = 16;
+
+/// One item of each list.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub struct Lanes<K>(pub [K; LISTS]);
+
+pub trait Sortable: Pod {
+    const LAST: Self;
+    type Register<S: Simd>: Pod;
+    /// The lower and the higher key of each lane.
+    fn ordered<S: Simd>(simd: S, pair: [Self::Register<S>; 2]) -> [Self::Register<S>; 2];
+}
+
+macro_rules! sortable {
+    ($type:ty, $register:ident, $min:ident, $max:ident) => {
+        impl Sortable for $type {
+            const LAST: Self = Self::MAX;
+            type Register<S: Simd> = S::$register;
+
+            #[inline(always)]
+            fn ordered<S: Simd>(simd: S, [a, b]: [S::$register; 2]) -> [S::$register; 2] {
+                [simd.$min(a, b), simd.$max(a, b)]
+            }
+        }
+    };
+}
+sortable!(u32, u32s, min_u32s, max_u32s);
+sortable!(u64, u64s, min_u64s, max_u64s);
+
+/// The room that `sort` needs for lists of this length.
+pub fn room(len: usize) -> usize {
+    len.next_power_of_two().max(HELD)
+}
+
+/// Sorts the first `len` of `keys`, and overwrites the rest of their `room`.
+#[inline(always)]
+pub fn sort<S: Simd, K: Sortable>(simd: S, keys: &mut [Lanes<K>], len: usize) {
+    let keys = &mut keys[..room(len)];
+    keys[len..].fill(Lanes([K::LAST; LISTS]));
+    for block in keys[..len.next_multiple_of(HELD)].chunks_exact_mut(HELD) {
+        pass::<S, K, HELD, SORT>(simd, &mut block[..HELD]);
+    }
+    let mut run = HELD;
+    while run < len {
+        // A last run with no partner is already in order.
+        let merged = len.min(len.div_ceil(run) / 2 * 2 * run);
+        let mut span = passes::<S, K, MERGE>(simd, keys, merged, 2 * run);
+        while span > 1 {
+            span = passes::<S, K, CLEAN>(simd, keys, merged, span);
+        }
+        run *= 2;
+    }
+}
+
+/// What a pass is given: any keys; two sorted halves; or keys that rise and then fall.
+const SORT: u8 = 0;
+const MERGE: u8 = 1;
+const CLEAN: u8 = 2;
+
+/// A pass over each block of `span` among the first `len` keys. Returns the size of the parts.
+#[inline(always)]
+fn passes<S: Simd, K: Sortable, const KIND: u8>(
+    simd: S,
+    keys: &mut [Lanes<K>],
+    len: usize,
+    span: usize,
+) -> usize {
+    let mut start = 0;
+    while start < len {
+        let block = &mut keys[start..];
+        // With a length that the compiler knows, a pass spends nothing on finding its keys.
+        match span {
+            16 => pass::<S, K, HELD, KIND>(simd, &mut block[..16]),
+            32 => pass::<S, K, 2, KIND>(simd, &mut block[..32]),
+            64 => pass::<S, K, 4, KIND>(simd, &mut block[..64]),
+            128 => pass::<S, K, 8, KIND>(simd, &mut block[..128]),
+            256 => pass::<S, K, HELD, KIND>(simd, &mut block[..256]),
+            _ => pass::<S, K, HELD, KIND>(simd, &mut block[..span]),
+        }
+        start += span;
+    }
+    if span == HELD {
+        1
+    } else {
+        HELD.max(span / HELD)
+    }
+}
+
+/// Takes the block to `N` parts, each with no key above any of the next.
+#[inline(always)]
+fn pass<S: Simd, K: Sortable, const N: usize, const KIND: u8>(simd: S, block: &mut [Lanes<K>]) {
+    let (stride, lanes) = (
+        block.len() / N,
+        size_of::<K::Register<S>>() / size_of::<K>(),
+    );
+    for offset in 0..stride {
+        // Merging meets each key of the lower half with its mirror image in the upper.
+        let place = |part: usize| {
+            let mirrored = KIND == MERGE && part >= N / 2;
+            part * stride
+                + if mirrored {
+                    stride - 1 - offset
+                } else {
+                    offset
+                }
+        };
+        for lane in (0..LISTS).step_by(lanes) {
+            let mut held = [bytemuck::Zeroable::zeroed(); N];
+            for (part, register) in held.iter_mut().enumerate() {
+                *register = bytemuck::pod_read_unaligned(bytemuck::cast_slice(
+                    &block[place(part)].0[lane..][..lanes],
+                ));
+            }
+            if KIND == SORT {
+                levels::<S, K, N, 2, true>(simd, &mut held);
+                levels::<S, K, N, 4, true>(simd, &mut held);
+                levels::<S, K, N, 8, true>(simd, &mut held);
+            }
+            if KIND == CLEAN {
+                levels::<S, K, N, N, false>(simd, &mut held);
+            } else {
+                levels::<S, K, N, N, true>(simd, &mut held);
+            }
+            for (part, register) in held.iter().enumerate() {
+                block[place(part)].0[lane..][..lanes]
+                    .copy_from_slice(bytemuck::cast_slice(std::slice::from_ref(register)));
+            }
+        }
+    }
+}
+
+/// The levels that finish each run of `RUN` keys.
+#[inline(always)]
+fn levels<S: Simd, K: Sortable, const N: usize, const RUN: usize, const MIRROR: bool>(
+    simd: S,
+    held: &mut [K::Register<S>; N],
+) {
+    level::<S, K, N>(simd, held, if MIRROR { RUN - 1 } else { RUN / 2 });
+    level::<S, K, N>(simd, held, RUN / 4);
+    level::<S, K, N>(simd, held, RUN / 8);
+    level::<S, K, N>(simd, held, RUN / 16);
+}
+
+/// Orders each two keys whose places differ in these bits.
+#[inline(always)]
+fn level<S: Simd, K: Sortable, const N: usize>(
+    simd: S,
+    held: &mut [K::Register<S>; N],
+    bits: usize,
+) {
+    for low in 0..N {
+        let high = low ^ bits;
+        if low < high && high < N {
+            [held[low], held[high]] = K::ordered(simd, [held[low], held[high]]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::numeric::random::stream;
+    use crate::numeric::simd::{arch, with_simd};
+
+    #[with_simd(sorts = arch())]
+    #[inline(always)]
+    fn sorts_with<S: Simd, K: Sortable + Ord + From<u32>>(simd: S, len: usize) -> bool {
+        let mut random = stream(len as u64, &[]);
+        let mut draw = |_| K::from(random.random_range(0..len as u32));
+        let given: Vec<_> = (0..room(len))
+            .map(|_| Lanes(std::array::from_fn(&mut draw)))
+            .collect();
+        let mut sorted = given.clone();
+        sort(simd, &mut sorted, len);
+        (0..LISTS).all(|lane| {
+            let list =
+                |keys: &[Lanes<K>]| Vec::from_iter(keys[..len].iter().map(|key| key.0[lane]));
+            let mut expected = list(&given);
+            expected.sort_unstable();
+            list(&sorted) == expected
+        })
+    }
+
+    #[test]
+    fn every_lane_is_sorted_at_every_length() {
+        for len in (1..140).chain([256, 257, 513, 1100, 2049, 4097, 8200]) {
+            assert!(sorts::<u32>(len), "{len}");
+        }
+        assert!(sorts::<u64>(600) && sorts_with::<_, u32>(pulp::Scalar, 600));
+    }
+}
