@@ -58,11 +58,12 @@ class MatchedSets:
         """The same sets with only the members marked in `keep`."""
         if keep.all():
             return self
+        kept = np.flatnonzero(keep)
         return replace(
             self,
-            offsets=np.concatenate([[0], np.cumsum(self.total(keep))]),
-            members=self.members[keep],
-            weights=None if self.weights is None else self.weights[keep],
+            offsets=np.searchsorted(kept, self.offsets),
+            members=self.members.take(kept),
+            weights=None if self.weights is None else self.weights.take(kept),
         )
 
     def skip(self, unusable: NDArray[np.bool_], reason: str | Iterable[str]) -> "MatchedSets":
@@ -138,7 +139,7 @@ def match_sets(
         _refuse_signs(sets, method)
 
     positions, loose = locate(sets.genes, genes)
-    members = positions.astype(np.int32)[sets.members]
+    members = positions.astype(np.int32).take(sets.members)
     listed = np.diff(sets.offsets)
     matched = MatchedSets(
         sets.names, sets.offsets, members.view(np.uint32), sets.weights, listed, len(genes), {}

@@ -13,7 +13,7 @@ import numpy as np
 from gsakit._data.blocks import Block, Floats, ScoreArray, View, aligned_zeros
 from gsakit._errors import InputError
 from gsakit._run import Run
-from gsakit._scoring.sources import Source
+from gsakit._scoring.sources import SMALL, Source
 
 Summary = TypeVar("Summary")
 
@@ -106,6 +106,10 @@ class Cells(ABC):
 
         return self.summarise(label, step, np.add)
 
+    def in_one_block(self) -> Block | None:
+        """All the cells, if they are few and in memory, and no size of block was asked for."""
+        return None
+
     @abstractmethod
     def apply(self, steps: Mapping[str, Step], n_sets: int, sink: Sink) -> Floats | None:
         """The last pass: send each block's scores to `sink`, and add up the steps' sums."""
@@ -149,6 +153,11 @@ class LocalCells(Cells):
         total = aligned_zeros(*shape)
         self.summarise(label, lambda block: add(block, total), lambda *_: None)
         return total
+
+    def in_one_block(self) -> Block | None:
+        if self.chunk_size or not self.source.in_memory or self.source.n_stored > SMALL:
+            return None
+        return Block(self.source.read(0, len(self)), self.view, self.run, self.side)
 
     def apply(self, steps: Mapping[str, Step], n_sets: int, sink: Sink) -> Floats | None:
         sums = None

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from gsakit import _core
-from gsakit._data.blocks import Floats
+from gsakit._data.blocks import Block, Floats
 from gsakit._data.matching import MatchedSets
 from gsakit._run import Run
 from gsakit._scoring.cells import Cells
@@ -23,7 +24,7 @@ class GramBatch:
 
     span: slice
     sets: MatchedSets
-    values: Floats
+    sums: Floats | Block  # or all the cells, from which the fit makes each set's in turn
     detected: Floats
     n_cells: int
     centres: Floats
@@ -40,25 +41,28 @@ def gram_batches(
     cells: Cells, sets: MatchedSets, moments: Moments, centres: Floats, scales: Floats
 ) -> Iterator[GramBatch]:
     """Each batch takes a pass. Drop it before asking for the next."""
-    ends = np.cumsum([0, *_core.reconstruction.gram_lengths(sets.size.tolist())])
+    lengths = _core.reconstruction.gram_lengths(sets.size.tolist())
+    shared = moments.detected, len(cells), centres, scales, cells.run
+    block = cells.in_one_block()
+    if block is not None and 8 * max(lengths) * cells.run.threads <= BUDGET_BYTES:
+        cells.run.begin("fitting")
+        yield GramBatch(slice(0, len(sets)), sets, block, *shared)
+        return
+
+    ends = np.cumsum([0, *lengths])
     n_batches = -(-8 * int(ends[-1]) // BUDGET_BYTES)
     cuts = np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], n_batches + 1)))
-    detected = moments.detected
     for number, (start, stop) in enumerate(pairwise(cuts.tolist()), 1):
-        part = sets.between(start, stop)
+        part, label = sets.between(start, stop), f"Gram matrices {number}/{len(cuts) - 1}"
+        add = partial(_add_grams, part, moments.detected)
+        # Unnamed, so that the sums are freed before the next are made.
         yield GramBatch(
             slice(start, stop),
             part,
-            cells.accumulate(
-                f"Gram matrices {number}/{len(cuts) - 1}",
-                (ends[stop] - ends[start],),
-                lambda block, total, part=part: _core.reconstruction.add_grams(
-                    part, detected, block, total
-                ),  # type: ignore[misc]
-            ),
-            detected,
-            len(cells),
-            centres,
-            scales,
-            cells.run,
+            cells.accumulate(label, (ends[stop] - ends[start],), add),
+            *shared,
         )
+
+
+def _add_grams(sets: MatchedSets, detected: Floats, block: Block, total: Floats) -> None:
+    _core.reconstruction.add_grams(sets, detected, block, total)

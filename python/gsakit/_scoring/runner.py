@@ -64,7 +64,7 @@ def run_scorer(
         fitted, side = outcome if isinstance(outcome, tuple) else (outcome, None)
         table = sets.frame()
         if len(fitted.sets) < len(sets):
-            table = table[~table.index.isin(list(fitted.sets.skipped))]
+            table = table[[name not in fitted.sets.skipped for name in sets.names.tolist()]]
         params = {"method": method, "directional": directional, **fitted.params}
         params |= {name: arguments[name] for name in _RECORDED}
         params |= {"gene_sets": collection.source, "version": __version__}

@@ -3,25 +3,37 @@
 #[pyo3::pymodule(submodule)]
 pub mod reconstruction {
     use gsakit_core::numeric::{packed, products, products::Wide};
-    use gsakit_core::score::gram::{Grams, Standardisation};
+    use gsakit_core::score::gram::{Grams, Standardisation, Sums};
     use gsakit_core::score::plage;
     use gsakit_core::score::reset::{self, Basis, Fit, Model, Norm};
+    use gsakit_core::{Control, Result};
     use numpy::{IntoPyArray, PyArray1, PyReadwriteArray1, PyReadwriteArray2};
     use pyo3::prelude::*;
 
     use crate::arrays::{Floats, Scores, Table, matrix};
-    use crate::{block::PyBlock, convert::MatchedSets, linalg::PySketch, run::Run};
+    use crate::{
+        block::PyBlock,
+        convert::{MatchedSets, exception},
+        linalg::PySketch,
+        run::Run,
+    };
 
     #[pymodule_export]
     const STRIP: usize = products::STRIP;
     #[pymodule_export]
     const ERROR_FLOOR: f64 = reset::ERROR_FLOOR;
 
+    #[derive(FromPyObject)]
+    enum PySums<'py> {
+        Stored(PyReadwriteArray1<'py, f64>),
+        Of(PyBlock<'py>),
+    }
+
     /// Python's `GramBatch`.
     #[derive(FromPyObject)]
     struct GramBatch<'py> {
         sets: MatchedSets<'py>,
-        values: PyReadwriteArray1<'py, f64>,
+        sums: PySums<'py>,
         detected: Floats<'py>,
         n_cells: f64,
         centres: Floats<'py>,
@@ -31,28 +43,26 @@ pub mod reconstruction {
 
     impl GramBatch<'_> {
         fn fit<T: Send>(
-            mut self,
-            fit: impl FnOnce(
-                &Grams,
-                &mut [f64],
-                Standardisation,
-                &gsakit_core::Control,
-            ) -> gsakit_core::Result<T>
-            + Send,
+            self,
+            fit: impl FnOnce(&Grams, Sums, Standardisation, &Control) -> Result<T> + Send,
         ) -> PyResult<T> {
-            let (sets, values, detected) = (
-                self.sets.to_sets()?,
-                self.values.as_slice_mut()?,
-                self.detected.as_slice()?,
-            );
+            let (py, sets) = (self.detected.py(), self.sets.to_sets()?);
+            let grams = Grams::new(&sets, self.detected.as_slice()?).map_err(exception)?;
             let columns = Standardisation {
                 n_cells: self.n_cells,
                 centres: self.centres.as_slice()?,
                 scales: self.scales.as_slice()?,
             };
-            self.run.compute(self.detected.py(), |control| {
-                fit(&Grams::new(&sets, detected)?, values, columns, control)
-            })
+            match self.sums {
+                PySums::Stored(mut values) => {
+                    let sums = Sums::Stored(values.as_slice_mut()?);
+                    self.run
+                        .compute(py, |control| fit(&grams, sums, columns, control))
+                }
+                PySums::Of(block) => block.compute(py, |block, control| {
+                    fit(&grams, Sums::Of(block), columns, control)
+                }),
+            }
         }
     }
 
@@ -83,7 +93,7 @@ pub mod reconstruction {
     #[pyfunction]
     fn fit_plage<'py>(py: Python<'py>, batch: GramBatch) -> PyResult<Bound<'py, PyArray1<f64>>> {
         Ok(batch
-            .fit(|grams, values, columns, control| plage::fit(grams, values, &columns, control))?
+            .fit(|grams, sums, columns, control| plage::fit(grams, sums, &columns, control))?
             .into_pyarray(py))
     }
 
@@ -107,14 +117,14 @@ pub mod reconstruction {
             },
         };
         let (cross, coefficients) = (matrix(&cross)?, coefficients.as_slice_mut()?);
-        batch.fit(|grams, values, columns, control| {
+        batch.fit(|grams, sums, columns, control| {
             Fit {
                 basis,
                 rank,
                 columns,
                 cross,
             }
-            .coefficients(grams, values, coefficients, control)
+            .coefficients(grams, sums, coefficients, control)
         })
     }
 

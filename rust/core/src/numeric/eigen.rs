@@ -14,7 +14,7 @@ use super::simd::{F64s, Simd, arch, with_simd};
 use super::slices::Aligned;
 use super::strip::{add_scaled, dot};
 use super::tridiagonal::Tridiagonal;
-use crate::Result;
+use crate::{Control, Result};
 
 /// The largest angle between a vector and the true leading space.
 const TOLERANCE: f64 = 1e-7;
@@ -32,14 +32,15 @@ pub struct EigenSolver {
 
 impl EigenSolver {
     /// Up to `rank` leading eigenpairs, without those that are rounding noise.
-    pub fn leading(&mut self, gram: Packed, rank: usize) -> Result<Eigen> {
-        match lanczos(self, gram, rank.min(gram.size)) {
-            Some(eigen) => Ok(eigen),
-            None => Ok(cut(
-                leading_eigen(gram.to_dense().as_ref(), usize::MAX, NOISE)?,
-                rank,
-            )),
+    pub fn leading(&mut self, gram: Packed, rank: usize, control: &Control) -> Result<Eigen> {
+        if let Some(eigen) = lanczos(self, gram, rank.min(gram.size), control) {
+            return Ok(eigen);
         }
+        control.check()?;
+        gram.abandonably(control, move |gram| {
+            let all = leading_eigen(gram.to_dense().as_ref(), usize::MAX, NOISE)?;
+            Ok(cut(all, rank))
+        })
     }
 }
 
@@ -87,6 +88,7 @@ fn lanczos_with<S: Simd>(
     solver: &mut EigenSolver,
     gram: Packed<'_>,
     rank: usize,
+    control: &Control,
 ) -> Option<Eigen> {
     let EigenSolver {
         basis,
@@ -113,6 +115,7 @@ fn lanczos_with<S: Simd>(
     let mut length = dot(simd, next, next).sqrt();
     let mut next_check = 2 * rank + 8 + (3.0 * (size as f64 * rank as f64).powf(0.25)) as usize;
     for steps in 1..=most_steps {
+        control.check().ok()?;
         let (earlier, newest) = basis[..steps * stride].split_at_mut((steps - 1) * stride);
         newest.fill(0.0);
         add_scaled(simd, newest, length.recip(), next);
@@ -263,7 +266,9 @@ mod tests {
             values: &pack(gram.as_ref()),
             size: gram.nrows(),
         };
-        let ours = EigenSolver::default().leading(packed, rank).unwrap();
+        let ours = EigenSolver::default()
+            .leading(packed, rank, &Control::default())
+            .unwrap();
         let theirs = leading_eigen(gram.as_ref(), rank, NOISE).unwrap();
         assert_eq!(ours.values.len(), theirs.values.len());
         let projector = |eigen: &Eigen| product(eigen.vectors.as_ref(), eigen.vectors.transpose());

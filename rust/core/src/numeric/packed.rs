@@ -9,6 +9,10 @@ use faer::{Mat, MatRef};
 
 use super::simd::{F64s, Simd};
 use super::slices::LINE;
+use crate::{Control, Result};
+
+/// Any decomposition of a matrix of this size ends in a fraction of a second.
+const LARGEST_QUICK: usize = 700;
 
 pub fn padded(size: usize) -> usize {
     size.next_multiple_of(LINE)
@@ -45,6 +49,24 @@ impl Packed<'_> {
 
     pub fn to_dense(self) -> Mat<f64> {
         Mat::from_fn(self.size, self.size, |row, column| self.get(row, column))
+    }
+
+    /// Calls `solve`, which cannot check for cancellation, so that a large matrix need not be waited for.
+    pub fn abandonably<T: Send + 'static>(
+        self,
+        control: &Control,
+        solve: impl FnOnce(Packed) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if self.size <= LARGEST_QUICK {
+            return solve(self);
+        }
+        let (values, size) = (self.values.to_vec(), self.size);
+        control.abandonable(move || {
+            solve(Packed {
+                values: &values,
+                size,
+            })
+        })
     }
 
     /// `product = self * vector`, both of the padded size.

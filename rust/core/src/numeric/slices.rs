@@ -1,6 +1,7 @@
 //! Storage for vector kernels.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The `f64`s of one cache line, and of the widest register.
 pub const LINE: usize = 8;
@@ -44,6 +45,26 @@ impl DerefMut for Aligned {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [f64] {
         &mut self.storage[self.start..]
+    }
+}
+
+/// Scratch space for each thread of the pool. Rayon's `init` would make it afresh for each task.
+pub struct PerThread<T>(Vec<Mutex<T>>);
+
+impl<T: Default> PerThread<T> {
+    #[expect(clippy::new_without_default, reason = "it belongs to the current pool")]
+    pub fn new() -> Self {
+        Self(
+            (0..rayon::current_num_threads())
+                .map(|_| Mutex::default())
+                .collect(),
+        )
+    }
+
+    /// While this is held, the task must start no parallel work.
+    pub fn mine(&self) -> MutexGuard<'_, T> {
+        let slot = &self.0[rayon::current_thread_index().unwrap_or(0)];
+        slot.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -8,15 +8,13 @@ use crate::columns::Columns;
 use crate::numeric::eigen::EigenSolver;
 use crate::numeric::packed::{self, Packed};
 use crate::numeric::simd::{Simd, arch, with_simd};
-use crate::numeric::slices::{Aligned, LINE, split};
+use crate::numeric::slices::{Aligned, LINE, PerThread, split};
 use crate::numeric::strip::Strip;
 use crate::{Block, Control, Result, Sets, ensure};
 
 /// Genes made dense at a time, and cells, so that the panel stays in the second-level cache.
 const PANEL: usize = 32;
 const CELLS: usize = 1536;
-/// Any decomposition of a set of this size ends in a fraction of a second.
-const LARGEST_QUICK_SET: usize = 700;
 
 /// The Gram matrices of some sets, packed end to end.
 ///
@@ -25,6 +23,14 @@ const LARGEST_QUICK_SET: usize = 700;
 pub struct Grams<'a> {
     sets: &'a Sets,
     detected: &'a [f64],
+}
+
+/// Where a fit finds each set's X'X.
+pub enum Sums<'a> {
+    /// As `Grams::add` left them.
+    Stored(&'a mut [f64]),
+    /// All the cells are in this block, so each set's is made when needed, and stays in the cache.
+    Of(&'a Block<'a>),
 }
 
 /// What turns X'X into that of the centred and scaled columns.
@@ -40,33 +46,6 @@ pub struct SetGram<'a> {
     pub genes: &'a [u32],
     /// The row of each of `genes`.
     pub rows: &'a [usize],
-}
-
-impl SetGram<'_> {
-    /// Calls `solve` with the matrix and `rows`, so that it can be cancelled however large the set.
-    pub fn solve<T: Send + 'static>(
-        &self,
-        solver: &mut EigenSolver,
-        control: &Control,
-        solve: impl FnOnce(&mut EigenSolver, Packed, &[usize]) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let size = self.matrix.size;
-        if size <= LARGEST_QUICK_SET {
-            return solve(solver, self.matrix, self.rows);
-        }
-        let (mut values, rows) = (Aligned::zeros(self.matrix.values.len()), self.rows.to_vec());
-        values.copy_from_slice(self.matrix.values);
-        control.abandonable(move || {
-            solve(
-                &mut EigenSolver::default(),
-                Packed {
-                    values: &values,
-                    size,
-                },
-                &rows,
-            )
-        })
-    }
 }
 
 impl<'a> Grams<'a> {
@@ -97,67 +76,85 @@ impl<'a> Grams<'a> {
         )
     }
 
-    pub fn add(&self, block: &Block, values: &mut [f64], control: &Control) -> Result<()> {
+    fn runs(&self, block: &Block, control: &Control) -> Result<Vec<Columns>> {
         ensure!(
             block.n_genes() == self.sets.n_genes(),
             "the sets are of other genes than the block"
         );
-        let runs = Columns::of(block, CELLS, &self.sets.used_genes(), control)?;
+        Columns::of(block, CELLS, &self.sets.used_genes(), control)
+    }
+
+    pub fn add(&self, block: &Block, values: &mut [f64], control: &Control) -> Result<()> {
+        let runs = self.runs(block, control)?;
+        let panels = PerThread::<Panel>::new();
         control.plan(values.len());
         self.each(values)?
             .into_par_iter()
-            .with_max_len(16)
+            .with_max_len(1)
             .enumerate()
-            .try_for_each_init(
-                || Aligned::zeros(block.n_cells().min(CELLS) * PANEL),
-                |panel, (set, gram)| {
-                    let genes = self.sets.genes(set);
-                    let genes: Vec<usize> = self
-                        .order(genes)
-                        .iter()
-                        .map(|&place| genes[place] as usize)
-                        .collect();
-                    runs.iter().try_for_each(|columns| {
-                        add_products(columns, &genes, panel, gram, control)
-                    })?;
-                    control.advance(gram.len())
-                },
-            )
+            .try_for_each(|(set, gram)| {
+                let genes = self.sets.genes(set);
+                panels
+                    .mine()
+                    .add(&runs, genes, &self.order(genes), gram, control)?;
+                control.advance(gram.len())
+            })
     }
 
-    /// Standardises the finished sums in place, and calls `fit` on each set with its item of `outputs`.
-    pub fn fit<Output: Send, Scratch: Default>(
+    /// Standardises each set's sums in place, and calls `fit` on them with its item of `outputs`.
+    pub fn fit<Output: Send>(
         &self,
-        values: &mut [f64],
+        sums: Sums,
         columns: &Standardisation,
         outputs: Vec<Output>,
         control: &Control,
-        fit: impl Fn(&mut Scratch, SetGram, Output) -> Result<()> + Sync,
+        fit: impl Fn(&mut EigenSolver, SetGram, Output) -> Result<()> + Sync,
     ) -> Result<()> {
         let n_genes = self.sets.n_genes();
         ensure!(
             columns.centres.len() == n_genes && columns.scales.len() == n_genes,
             "there must be a centre and a scale for each gene"
         );
-        control.plan(values.len());
-        self.each(values)?
+        let (runs, stored): (_, Vec<_>) = match sums {
+            Sums::Stored(values) => (
+                Vec::new(),
+                self.each(values)?.into_iter().map(Some).collect(),
+            ),
+            Sums::Of(block) => (
+                self.runs(block, control)?,
+                self.sets.iter().map(|_| None).collect(),
+            ),
+        };
+        control.plan(self.sets.iter().map(|genes| packed::len(genes.len())).sum());
+        let scratch = PerThread::<(EigenSolver, Panel, Aligned)>::new();
+        stored
             .into_par_iter()
             .zip(outputs)
-            .with_max_len(16)
+            .with_max_len(1)
             .enumerate()
-            .try_for_each_init(Scratch::default, |scratch, (set, (values, output))| {
+            .try_for_each(|(set, (stored, output))| {
+                let (solver, panel, made) = &mut *scratch.mine();
                 let genes = self.sets.genes(set);
+                let order = self.order(genes);
+                let values = match stored {
+                    Some(values) => values,
+                    None => {
+                        made.reset(packed::len(genes.len()));
+                        panel.add(&runs, genes, &order, made, control)?;
+                        made
+                    }
+                };
                 let mut rows = vec![0; genes.len()];
                 let mut centres = vec![0.0; packed::padded(genes.len())];
                 let mut scales = centres.clone();
-                for (row, place) in self.order(genes).into_iter().enumerate() {
+                for (row, place) in order.into_iter().enumerate() {
                     rows[place] = row;
                     centres[row] = columns.centres[genes[place] as usize];
                     scales[row] = columns.scales[genes[place] as usize];
                 }
                 standardise(values, columns.n_cells, &centres, &scales);
                 fit(
-                    scratch,
+                    solver,
                     SetGram {
                         matrix: Packed {
                             values,
@@ -186,6 +183,30 @@ fn standardise_with<S: Simd>(
         for ((value, centre), scale) in gram[packed::row(row)].iter_mut().zip(centres).zip(scales) {
             *value = (*value - n_cells * (centres[row] * centre)) * (scales[row] * scale);
         }
+    }
+}
+
+/// Space for `PANEL` genes made dense.
+#[derive(Default)]
+struct Panel(Aligned);
+
+impl Panel {
+    /// Adds the products of `genes`, taken in `order`, to `gram`.
+    fn add(
+        &mut self,
+        runs: &[Columns],
+        genes: &[u32],
+        order: &[usize],
+        gram: &mut [f64],
+        control: &Control,
+    ) -> Result<()> {
+        let genes: Vec<usize> = order.iter().map(|&place| genes[place] as usize).collect();
+        runs.iter().try_for_each(|columns| {
+            if self.0.len() < columns.n_cells() * PANEL {
+                self.0.reset(columns.n_cells() * PANEL);
+            }
+            add_products(columns, &genes, &mut self.0, gram, control)
+        })
     }
 }
 

@@ -6,11 +6,10 @@
 use faer::{Mat, MatMut, MatRef};
 use rayon::prelude::*;
 
-use super::gram::{Grams, Standardisation};
+use super::gram::{Grams, SetGram, Standardisation, Sums};
 use crate::columns::Columns;
 use crate::numeric::dense::product;
 use crate::numeric::eigen::EigenSolver;
-use crate::numeric::packed::Packed;
 use crate::numeric::pivoted_qr::pivoted_qr;
 use crate::numeric::products::{STRIP, Wide};
 use crate::numeric::random::stream;
@@ -50,27 +49,31 @@ impl Basis {
     fn weights(
         self,
         solver: &mut EigenSolver,
-        gram: Packed,
-        rows: &[usize],
+        gram: &SetGram,
         rank: usize,
+        control: &Control,
     ) -> Result<Mat<f64>> {
-        let size = gram.size;
+        let (size, rows) = (gram.matrix.size, gram.rows.to_vec());
         let by_row = match self {
-            Self::Svd => solver.leading(gram, rank)?.whitening(),
+            Self::Svd => solver.leading(gram.matrix, rank, control)?.whitening(),
             Self::Randomized {
                 sketch,
                 threshold,
                 seed,
             } if size > threshold => {
-                let by_name = Mat::from_fn(size, size, |first, second| {
-                    gram.get(rows[first], rows[second])
+                return gram.matrix.abandonably(control, move |matrix| {
+                    let by_name = Mat::from_fn(size, size, |first, second| {
+                        matrix.get(rows[first], rows[second])
+                    });
+                    sketch.of_gram(by_name.as_ref(), rank, &mut stream(seed, &[size as u64]))
                 });
-                return sketch.of_gram(by_name.as_ref(), rank, &mut stream(seed, &[size as u64]));
             }
-            _ => pivoted_qr(gram, rank, rows),
+            _ => gram
+                .matrix
+                .abandonably(control, move |matrix| Ok(pivoted_qr(matrix, rank, &rows)))?,
         };
         Ok(Mat::from_fn(size, by_row.ncols(), |place, column| {
-            by_row[(rows[place], column)]
+            by_row[(gram.rows[place], column)]
         }))
     }
 }
@@ -88,7 +91,7 @@ impl Fit<'_> {
     pub fn coefficients(
         &self,
         grams: &Grams,
-        values: &mut [f64],
+        sums: Sums,
         coefficients: &mut [f64],
         control: &Control,
     ) -> Result<()> {
@@ -102,17 +105,14 @@ impl Fit<'_> {
             grams.sets().iter().map(|genes| (genes.len() + 1) * stride),
         )?;
         grams.fit(
-            values,
+            sums,
             &self.columns,
             outputs,
             control,
             |solver, gram, out| {
                 let gene = |place: usize| gram.genes[place] as usize;
                 let size = gram.genes.len();
-                let Self { basis, rank, .. } = *self;
-                let mut weights = gram.solve(solver, control, move |solver, matrix, rows| {
-                    basis.weights(solver, matrix, rows, rank)
-                })?;
+                let mut weights = self.basis.weights(solver, &gram, self.rank, control)?;
                 for column in weights.col_iter_mut() {
                     column
                         .iter_mut()
