@@ -221,7 +221,8 @@ def test_a_large_set_at_full_rank():
 def test_batches_change_nothing(monkeypatch):
     expected = gk.score.reset(LOGGED, SETS, embedding=PCS).scores
     monkeypatch.setattr(grams, "BUDGET_BYTES", 6000)
-    assert gk.score.reset(LOGGED, SETS, embedding=PCS).scores.equals(expected)
+    batched = gk.score.reset(LOGGED, SETS, embedding=PCS, chunk_size=len(LOGGED))
+    assert batched.scores.equals(expected)
 
 
 def test_null_scores_are_what_the_rank_explains_whatever_the_size():

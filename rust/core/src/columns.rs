@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::blocks::Row;
+use crate::numeric::simd::prefetch;
 use crate::{Block, Control, Result};
 
 #[derive(Default)]
@@ -78,6 +79,12 @@ impl Columns {
     #[inline(always)]
     pub fn values(&self, gene: usize) -> &[f64] {
         &self.values[self.offsets[gene]..self.offsets[gene + 1]]
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, gene: usize) {
+        prefetch(&self.cells[self.offsets[gene]..self.offsets[gene + 1]]);
+        prefetch(self.values(gene));
     }
 
     /// The gene's cells, counted from the first of the run, with their values.

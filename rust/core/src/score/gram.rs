@@ -225,11 +225,17 @@ fn add_products_with<S: Simd>(
     for first in (0..genes.len()).step_by(PANEL) {
         let dense_genes = &genes[first..genes.len().min(first + PANEL)];
         for (lane, &gene) in dense_genes.iter().enumerate() {
+            if let (0, Some(&next)) = (first, genes.get(lane + 2)) {
+                columns.prefetch(next);
+            }
             for (cell, value) in columns.entries(gene) {
                 panel[cell][lane % PANEL] = value;
             }
         }
         for (row, &gene) in genes.iter().enumerate().skip(first) {
+            if let (0, Some(&next)) = (first, genes.get(row + PANEL)) {
+                columns.prefetch(next);
+            }
             let sums = &mut gram[packed::row(row)][first..];
             match sums.len() / LINE {
                 1 => add_row::<S, 8>(simd, columns, gene, panel, sums),

@@ -239,6 +239,9 @@ fn score_cells_with<S: Simd>(
                     start.store(error);
                 }
                 for (place, &gene) in genes.iter().enumerate() {
+                    if let Some(&next) = genes.get(place + 3) {
+                        columns.prefetch(next as usize);
+                    }
                     let slopes = Strip::<S, STRIP>::load(simd, &rows[place * stride + first..]);
                     for (cell, value) in columns.entries(gene as usize) {
                         slopes.add_scaled_to(-value, &mut errors[cell]);
