@@ -1,6 +1,7 @@
 //! Python's `Block`, borrowed without a copy.
 
-use gsakit_core::blocks::{Csr, GeneMap, Number, Rows};
+use gsakit_core::blocks::GeneMap;
+use gsakit_core::rows::{Csr, Number, Rows};
 use gsakit_core::{Block, Control, Result};
 use numpy::{Element, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::{exceptions::PyValueError, prelude::*};

@@ -33,25 +33,26 @@ pub mod gsea {
         seed: u64,
     }
 
-    fn enrichment_columns(py: Python<'_>, found: Enrichment) -> PyResult<Bound<'_, PyDict>> {
+    fn columns<'py>(
+        py: Python<'py>,
+        found: Enrichment,
+        tests: &[Significance],
+    ) -> PyResult<Bound<'py, PyDict>> {
         let columns = PyDict::new(py);
         columns.set_item("es", found.es.into_pyarray(py))?;
         columns.set_item("edge_offsets", found.edge_offsets.into_pyarray(py))?;
         columns.set_item("edge_genes", found.edge_genes.into_pyarray(py))?;
-        Ok(columns)
-    }
-
-    fn add_tests(columns: &Bound<'_, PyDict>, tests: &[Significance]) -> PyResult<()> {
         let add = |name: &str, field: fn(&Significance) -> Option<f64>| {
             let values: Option<Vec<f64>> = tests.iter().map(field).collect();
             values.map_or(Ok(()), |values| {
-                columns.set_item(name, values.into_pyarray(columns.py()))
+                columns.set_item(name, values.into_pyarray(py))
             })
         };
         add("nes", |test| Some(test.nes))?;
         add("pvalue", |test| Some(test.pvalue))?;
         add("log2_error", |test| Some(test.log2_error))?;
-        add("padj", |test| test.fdr)
+        add("padj", |test| test.fdr)?;
+        Ok(columns)
     }
 
     #[pyfunction]
@@ -87,9 +88,7 @@ pub mod gsea {
                 control,
             )
         })?;
-        let columns = enrichment_columns(py, found)?;
-        add_tests(&columns, &tests)?;
-        Ok(columns)
+        columns(py, found, &tests)
     }
 
     #[pyfunction]
@@ -124,8 +123,6 @@ pub mod gsea {
             let tests = gsea::test_against(&found.es, null, nes_fdr, control)?;
             Ok((found, tests))
         })?;
-        let columns = enrichment_columns(py, found)?;
-        add_tests(&columns, &tests)?;
-        Ok(columns)
+        columns(py, found, &tests)
     }
 }

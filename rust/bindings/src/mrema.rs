@@ -3,13 +3,12 @@
 #[pyo3::pymodule(submodule)]
 pub mod mrema {
     use gsakit_core::enrich::mrema::{Limits, Mixture, Mrema};
-    use ndarray::Array2;
-    use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+    use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
     use pyo3::prelude::*;
 
+    use crate::arrays::{NewTable, from_rows};
     use crate::{convert::MatchedSets, run::Run};
 
-    type Table<'py> = Bound<'py, PyArray2<f64>>;
     type Column<'py, T> = Bound<'py, PyArray1<T>>;
 
     /// One mixture fitted to all genes.
@@ -49,15 +48,19 @@ pub mod mrema {
             sets: MatchedSets<'py>,
             df: usize,
             run: Run,
-        ) -> PyResult<(Column<'py, f64>, Column<'py, bool>, Table<'py>, Table<'py>)> {
+        ) -> PyResult<(
+            Column<'py, f64>,
+            Column<'py, bool>,
+            NewTable<'py>,
+            NewTable<'py>,
+        )> {
             let sets = sets.to_sets()?;
             let fits = run.compute(py, |control| self.0.test(&sets, df, control))?;
-            let table = |rows: Vec<Mixture>| Array2::from(rows).into_pyarray(py);
             Ok((
                 PyArray1::from_iter(py, fits.iter().map(|fit| fit.statistic)),
                 PyArray1::from_iter(py, fits.iter().map(|fit| fit.converged)),
-                table(fits.iter().map(|fit| fit.inside).collect()),
-                table(fits.iter().map(|fit| fit.outside).collect()),
+                from_rows(py, fits.iter().map(|fit| fit.inside).collect()),
+                from_rows(py, fits.iter().map(|fit| fit.outside).collect()),
             ))
         }
 
@@ -68,7 +71,7 @@ pub mod mrema {
             draws: usize,
             seed: u64,
             run: Run,
-        ) -> PyResult<Table<'py>> {
+        ) -> PyResult<NewTable<'py>> {
             let statistics = run.compute(py, |control| {
                 self.0.random_statistics(&sizes, draws, seed, control)
             })?;

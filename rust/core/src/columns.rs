@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::blocks::Row;
 use crate::numeric::simd::prefetch;
+use crate::rows::Row;
 use crate::{Block, Control, Result};
 
 #[derive(Default)]

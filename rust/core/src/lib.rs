@@ -10,6 +10,7 @@ pub mod control;
 pub mod enrich;
 pub mod error;
 pub mod numeric;
+pub mod rows;
 pub mod score;
 pub mod sets;
 

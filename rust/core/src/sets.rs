@@ -67,6 +67,15 @@ impl Sets {
         (0..self.len()).map(|set| self.genes(set))
     }
 
+    /// Refuses weights that do not run parallel to `members`.
+    pub fn check_weights(&self, weights: Option<&[f64]>) -> Result<()> {
+        ensure!(
+            weights.is_none_or(|weights| weights.len() == self.members.len()),
+            "there must be a weight for each member"
+        );
+        Ok(())
+    }
+
     /// Whether each gene is in any set.
     pub fn used_genes(&self) -> Vec<bool> {
         let mut used = vec![false; self.n_genes];

@@ -2,6 +2,7 @@
 
 pub mod dense;
 pub mod eigen;
+mod elementary;
 mod krylov;
 pub mod packed;
 pub mod pca;
@@ -13,5 +14,5 @@ pub mod ranks;
 pub mod simd;
 pub mod slices;
 pub mod strip;
-pub mod tall;
+mod tall;
 mod tridiagonal;

@@ -5,7 +5,7 @@ use faer::{MatMut, MatRef};
 use super::simd::{Simd, arch, with_simd};
 use super::slices::{Aligned, LINE, add_into};
 use super::strip::Strip;
-use crate::blocks::Row;
+use crate::rows::Row;
 use crate::{Block, Control, Result, ensure};
 
 /// Columns handled at a time.

@@ -79,6 +79,16 @@ pub fn split<T>(
         .ok_or_else(|| crate::Error::Input("an array has the wrong length".into()))
 }
 
+/// Unlike `Iterator::any`, this has no early exit, and so becomes vector instructions.
+#[inline(always)]
+pub fn count<T: Copy>(values: &[T], holds: impl Fn(T) -> bool) -> u32 {
+    let mut total = 0;
+    for &value in values {
+        total += u32::from(holds(value));
+    }
+    total
+}
+
 #[inline(always)]
 pub fn add_into(total: &mut [f64], part: &[f64]) {
     for (total, part) in total.iter_mut().zip(part) {

@@ -1,8 +1,7 @@
 //! The first summaries of a block: what scale it is on, and each gene's moments.
 
-use crate::blocks::count;
 use crate::numeric::simd::{F64s, Simd, arch, with_simd};
-use crate::numeric::slices::ExactGrid;
+use crate::numeric::slices::{ExactGrid, count};
 use crate::{Block, Control, Result};
 
 /// For each cell: its total, its lowest and highest value (taking 0 as one), and how many of its

@@ -1,7 +1,7 @@
 //! The sum over set members that most scorers share. A cell costs only its non-zero genes.
 
-use crate::blocks::Row;
 use crate::numeric::simd::{Simd, arch, with_simd};
+use crate::rows::Row;
 use crate::{Block, Result, Sets, ensure};
 
 /// Sets, ready to be summed over, with an optional weight for each member.
@@ -14,13 +14,10 @@ pub struct SetSums {
 
 impl SetSums {
     pub fn new(sets: &Sets, weights: Option<&[f64]>) -> Result<Self> {
-        ensure!(
-            weights.is_none_or(|weights| weights.len() == sets.members().len()),
-            "there must be a weight for each member"
-        );
+        sets.check_weights(weights)?;
         let sets_of_genes = sets.transposed();
         let weights = weights.map(|weights| sets.transpose_values(&sets_of_genes, weights));
-        let used: Vec<bool> = sets_of_genes.iter().map(|sets| !sets.is_empty()).collect();
+        let used = sets.used_genes();
         let few = 2 * used.iter().filter(|&&used| used).count() < used.len();
         Ok(Self {
             sets_of_genes,

@@ -1,5 +1,6 @@
 //! Genes in the order of the walk, with their weights and runs of ties.
 
+use crate::numeric::ranks::sort_key;
 use crate::{Result, ensure};
 
 /// Places must be exact in `f32`.
@@ -109,13 +110,9 @@ impl Ranking {
 /// which leaves a comparison sort only the few keys that agree in those.
 fn rising_order(keys: &[f64]) -> Vec<u32> {
     const BITS: usize = 11;
-    let ordered_bits = |key: f64| {
-        let bits = key.to_bits();
-        bits ^ (((bits as i64 >> 63) as u64) | 1 << 63)
-    };
     let digit = |item: u64, pass: usize| (item >> (31 + BITS * pass)) as usize % (1 << BITS);
     let mut items: Vec<u64> = (keys.iter().zip(0..))
-        .map(|(&key, index)| ordered_bits(key) >> 31 << 31 | index)
+        .map(|(&key, index)| sort_key(key) >> 31 << 31 | index)
         .collect();
     let mut next = [[0_u32; 1 << BITS]; 3];
     for &item in &items {
@@ -137,7 +134,7 @@ fn rising_order(keys: &[f64]) -> Vec<u32> {
         .chunk_by_mut(|a, b| a >> 31 == b >> 31)
         .filter(|run| run.len() > 1)
     {
-        close.sort_by_key(|&item| ordered_bits(keys[index(item) as usize]));
+        close.sort_by_key(|&item| sort_key(keys[index(item) as usize]));
     }
     items.into_iter().map(index).collect()
 }

@@ -5,6 +5,7 @@ use std::f64::consts::LN_2;
 use rayon::prelude::*;
 
 use crate::numeric::simd::{Simd, arch, with_simd};
+use crate::numeric::slices::count;
 use crate::{Control, Result};
 
 #[derive(Clone, Copy)]
@@ -47,11 +48,7 @@ pub struct Significance {
 #[with_simd(count_from = arch())]
 #[inline(always)]
 fn count_from_with<S: Simd>(_simd: S, scores: &[f32], sign: f32, threshold: f32) -> usize {
-    let mut count = 0_u32;
-    for &score in scores {
-        count += u32::from(score * sign >= threshold);
-    }
-    count as usize
+    count(scores, |score| score * sign >= threshold) as usize
 }
 
 /// The number and the mean size of the null scores of each sign.

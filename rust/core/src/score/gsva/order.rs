@@ -4,8 +4,8 @@
 //! its non-zero genes, and merges them in.
 
 use super::Cdf;
-use crate::blocks::Row;
 use crate::numeric::simd::{Simd, arch, with_simd};
+use crate::rows::Row;
 
 /// CDF values are rounded to multiples of one over this, and equal ones are tied.
 const GRID: f64 = (1u64 << 30) as f64;

@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use super::Cdf;
 use super::network::{self, LISTS as CELLS, Lanes, Sortable};
 use super::order::{CellOrder, LEFT_OUT, Step, ZeroOrder};
-use crate::blocks::Row;
 use crate::numeric::simd::{F32s, Simd, arch, with_simd};
+use crate::rows::Row;
 use crate::{Block, Control, Result, Sets, ensure};
 
 /// A step in one integer, which sorts as its start does.

@@ -28,10 +28,7 @@ pub fn null_moments(
         genes.len() == sets.n_genes(),
         "there must be a distribution for each gene"
     );
-    ensure!(
-        weights.is_none_or(|weights| weights.len() == sets.members().len()),
-        "there must be a weight for each member"
-    );
+    sets.check_weights(weights)?;
     let summaries: Vec<(f64, (f64, f64))> = genes
         .par_iter()
         .map(|gene| (gene.moment(1), gene.range()))

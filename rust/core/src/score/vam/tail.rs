@@ -58,10 +58,7 @@ pub fn tail_curves(
         genes.len() == sets.n_genes() && nodes.len() == sets.len(),
         "the arrays do not fit the sets"
     );
-    ensure!(
-        weights.is_none_or(|weights| weights.len() == sets.members().len()),
-        "there must be a weight for each member"
-    );
+    sets.check_weights(weights)?;
     control.plan(sets.members().len());
     let curve = |(set, nodes)| {
         let member = |at: usize| {
