@@ -9,7 +9,7 @@ from ._data.gene_sets import GeneSets as GeneSets
 from ._data.scores import Scores as Scores
 from ._errors import InputError as InputError
 from ._errors import InputWarning as InputWarning
-from ._expression import gene_scores as gene_scores
+from ._gene_scores import gene_scores as gene_scores
 from ._version import __version__ as __version__
 from .io.gene_sets import read_gene_sets as read_gene_sets
 from .io.matrices import read_matrix as read_matrix

@@ -12,7 +12,7 @@ import pandas as pd
 from gsakit import enrich
 from gsakit._data.gene_sets import GeneSets
 from gsakit._errors import InputError, examples
-from gsakit._expression import gene_scores
+from gsakit._gene_scores import gene_scores
 from gsakit.cli._signatures import add_options, given_options, method_parsers
 from gsakit.cli._warnings import noted_warnings
 from gsakit.io.atomic import check_output
