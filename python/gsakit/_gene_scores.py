@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from gsakit._contrasts.counts import GeneFilter
 from gsakit._contrasts.experiment import (
     EXPERIMENT_HELP,
     Covariates,
     ExpressionLike,
-    GeneFilter,
     Groups,
     read_experiment,
 )

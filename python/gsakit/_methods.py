@@ -11,6 +11,9 @@ class Method:
     caution: str = ""
 
 
+# The columns of MREMA's fit in a set. Those of the fit outside it end in _outside.
+MIXTURE = ("de_share", "up_share", "up_mean", "up_sd", "down_mean", "down_sd")
+
 _GSEA = (
     "Subramanian A et al. (2005). Gene set enrichment analysis: a knowledge-based approach for "
     "interpreting genome-wide expression profiles. PNAS 102:15545."

@@ -7,17 +7,10 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from gsakit._data.blocks import Floats
+from gsakit._data.names import plain_name
 from gsakit._errors import InputError, examples, warn
-
-Floats: TypeAlias = NDArray[np.float64]
-
-
-def plain_name(name: Hashable) -> str:
-    """A header in lower case, without spaces or punctuation."""
-    return "".join(filter(str.isalnum, str(name).lower()))
-
 
 # As DESeq2, limma, edgeR, scanpy and Seurat spell them.
 _SIGNED = ("stat", "t", "scores")

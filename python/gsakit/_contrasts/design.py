@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gsakit._data.labels import IN_ORDER
 from gsakit._data.names import as_names
 from gsakit._errors import InputError, examples, warn
-
-# The name of a RangeIndex whose rows are known to follow the matrix, as a CLS file's do.
-IN_ORDER = "position"
 
 
 def _by_sample(values: Any) -> pd.Series:

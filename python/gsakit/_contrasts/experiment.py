@@ -3,15 +3,17 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gsakit._contrasts.counts import GeneFilter, expressed, size_factors
 from gsakit._contrasts.design import covariate_terms, join_samples, names_any, samples_are_rows
-from gsakit._contrasts.tables import Contrast, find_gene_column, with_annotations
-from gsakit._data.names import as_names
+from gsakit._contrasts.gene_ids import find_gene_column, with_annotations
+from gsakit._contrasts.tables import Contrast
+from gsakit._data.names import as_names, name_order
 from gsakit._data.scale import Normalize, on_count_scale
 from gsakit._errors import InputError, examples, warn
 from gsakit._options import check_choice
@@ -20,7 +22,6 @@ from gsakit._options import check_choice
 ExpressionLike: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Any
 Groups: TypeAlias = pd.Series | Mapping[Any, Any] | Sequence[Any] | NDArray[Any] | str
 Covariates: TypeAlias = pd.DataFrame | pd.Series | Sequence[str] | None
-GeneFilter: TypeAlias = Literal["group", "median", "none"]
 
 EXPERIMENT_HELP = {
     "data": "Counts or log values, with genes in rows or in columns: a DataFrame, AnnData or path.",
@@ -37,7 +38,6 @@ EXPERIMENT_HELP = {
     "layer": "The layer of AnnData to read instead of X.",
 }
 
-MIN_COUNT = 3
 _MAX_VALUES = 250_000_000
 
 
@@ -129,9 +129,9 @@ def read_experiment(
     details = {"case": case, "control": control, "covariates": terms, "normalize": bool(normalize)}
     details |= {"case_samples": list(samples[is_case]), "control_samples": list(samples[~is_case])}
     if normalize:
-        factors = _size_factors(values, samples)
+        factors = size_factors(values, samples)
         values = values / factors
-        kept = _expressed(values, gene_filter, int(np.bincount(is_case).min()))
+        kept = expressed(values, gene_filter, int(np.bincount(is_case).min()))
         genes, first_rows, values = genes[kept], first_rows[kept], values[kept]
         offset = float(np.quantile(values[values > 0], 0.05))
         values += offset
@@ -229,8 +229,8 @@ def _one_row_a_gene(
     names: NDArray[np.object_], values: NDArray[np.float64], *, add: bool
 ) -> tuple[NDArray[np.object_], NDArray[np.intp], NDArray[np.float64]]:
     """Genes in name order, their first rows and their values: sums if `add`, or else means."""
-    listed = names.tolist()
-    order = np.array(sorted(np.flatnonzero(names != "").tolist(), key=listed.__getitem__), np.intp)
+    order = name_order(names)
+    order = order[names[order] != ""]
     if len(order) == 0:
         raise InputError("No row of the matrix has a gene id. Choose ids with gene_column=.")
     if len(order) < len(names):
@@ -250,33 +250,3 @@ def _one_row_a_gene(
         rows = np.sort(values[order[starts[gene] : starts[gene] + repeats[gene]]], axis=0)
         merged[gene] = rows.sum(axis=0) if add else rows.mean(axis=0)
     return names[starts], order[starts], merged
-
-
-def _size_factors(counts: NDArray[np.float64], samples: NDArray[np.object_]) -> NDArray[np.float64]:
-    """DESeq's: each sample's median ratio to the genes' geometric means."""
-    if counts.min() < 0:
-        raise InputError("Counts cannot be negative. For log values, pass normalize=False.")
-    if (empty := ~counts.any(axis=0)).any():
-        raise InputError(f"The sample(s) {examples(samples[empty])} have no counts. Remove them.")
-    logs = np.log(counts[counts.all(axis=1)])
-    if len(logs) == 0:
-        raise InputError(
-            "No gene has counts in every sample, so there are no size factors. If the samples are "
-            "cells, sum each replicate's first; or give log values."
-        )
-    return np.exp(np.median(logs - logs.mean(axis=1, keepdims=True), axis=0))
-
-
-def _expressed(values: NDArray[np.float64], rule: GeneFilter, smaller: int) -> NDArray[np.bool_]:
-    if rule == "none":
-        return np.ones(len(values), bool)
-    if rule == "median":
-        kept = np.median(values, axis=1) >= MIN_COUNT
-    else:
-        kept = (values >= MIN_COUNT).sum(axis=1) >= smaller
-    if not kept.any():
-        raise InputError(
-            f"No gene reaches a normalised count of {MIN_COUNT} in enough samples. Pass "
-            "gene_filter='none', or normalize=False if these are not counts."
-        )
-    return kept

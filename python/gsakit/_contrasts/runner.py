@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from gsakit._contrasts.tables import Contrast, in_contrast
 from gsakit._data.fdr import benjamini_hochberg
 from gsakit._data.matching import MatchedSets, match_sets
+from gsakit._data.names import name_order
 from gsakit._errors import InputError
 from gsakit._run import Run, running
 
@@ -123,8 +124,7 @@ def _frame(name: str | None, sets: MatchedSets, outcome: Outcome) -> pd.DataFram
             columns[key] = np.maximum(values, SMALLEST_PVALUE)
             if "padj" not in outcome.columns:
                 columns["padj"] = benjamini_hochberg(columns[key])
-    names = sets.names.tolist()
-    by_name = np.array(sorted(range(len(names)), key=names.__getitem__))
+    by_name = name_order(sets.names)
     keys = list(outcome.order) or [columns["pvalue"]]
     order = by_name[np.lexsort([key[by_name] for key in reversed(keys)])]
     return pd.DataFrame({key: values[order] for key, values in columns.items()}, copy=False)

@@ -13,6 +13,9 @@ from gsakit._errors import InputError, examples
 Labels: TypeAlias = str | pd.Series | Mapping[Any, Any] | list[Any] | NDArray[Any]
 Table = TypeVar("Table", pd.Series, pd.DataFrame)
 
+# The name of a RangeIndex whose rows are known to follow the matrix, as a CLS file's do.
+IN_ORDER = "position"
+
 
 def by_cell(table: Table, cells: pd.Index, what: str) -> Table:
     """The table's rows in the order of `cells`. If either side has no names, order decides."""

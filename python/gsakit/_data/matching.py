@@ -16,7 +16,8 @@ from gsakit._options import check_count
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
-LOW_OVERLAP = 0.25
+LOW_OVERLAP = 0.25  # of all the sets' genes
+LOW_COVERAGE = 0.5  # of one set's
 
 Signs = Literal["used", "irrelevant", "refused"]
 
@@ -46,6 +47,10 @@ class MatchedSets:
     @property
     def coverage(self) -> NDArray[np.float64]:
         return self.size / self.listed
+
+    def used_genes(self) -> NDArray[np.bool_]:
+        """Whether each gene of the data is in any set."""
+        return np.bincount(self.members, minlength=self.n_genes) > 0
 
     def total(self, per_member: NDArray[Any]) -> NDArray[Any]:
         """Each set's sum of values that run parallel to `members`."""

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from itertools import count, repeat
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+Names: TypeAlias = NDArray[np.object_]
 
 # An Ensembl version, or the ".0" of an Entrez id that was once a float.
 _SUFFIXED = re.compile(r"(ENS[A-Z]*\d+)\.\d+|(\d+)\.0")
@@ -26,6 +28,17 @@ def as_names(values: Iterable[Any]) -> NDArray[np.object_]:
     """Identifiers as an array of `str`: 7157.0 is "7157", and a missing one is empty."""
     items = values.tolist() if hasattr(values, "tolist") else values
     return np.array([item if type(item) is str else _text(item) for item in items], dtype=object)
+
+
+def name_order(names: Names) -> NDArray[np.intp]:
+    """A stable `argsort`, and a faster one than NumPy's of objects."""
+    listed = names.tolist()
+    return np.array(sorted(range(len(listed)), key=listed.__getitem__), np.intp)
+
+
+def plain_name(name: Hashable) -> str:
+    """A header in lower case, without spaces or punctuation."""
+    return "".join(filter(str.isalnum, str(name).lower()))
 
 
 def _loose_keys(names: Iterable[str]) -> list[str]:

@@ -78,7 +78,7 @@ def open_path(
     as_dask: bool = False,
 ) -> Any:
     """An AnnData file is left on disk; any other is read."""
-    from gsakit.io._grid import split_sheet
+    from gsakit.io._workbook import split_sheet
     from gsakit.io.matrices import read_matrix
     from gsakit.io.stores import is_store, open_cells
 

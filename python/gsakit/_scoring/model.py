@@ -64,26 +64,28 @@ class Call:
     """The options that every scorer has."""
 
     data: CellsLike
-    genes: GeneNames
-    layer: str | None
-    use_raw: bool
-    gene_column: str | None
-    normalize: Normalize
-    key_added: str | None
-    inplace: bool
-    chunk_size: int | None
-    out: Output
-    n_jobs: int | None
-    progress: bool | None
+    genes: GeneNames = None
+    layer: str | None = None
+    use_raw: bool = False
+    gene_column: str | None = None
+    normalize: Normalize = "auto"
+    key_added: str | None = None
+    inplace: bool = False
+    chunk_size: int | None = None
+    out: Output = None
+    n_jobs: int | None = None
+    progress: bool | None = False
+
+    def __post_init__(self) -> None:
+        check_choice("normalize", self.normalize, Normalize)
+        check_key(self.key_added)
+        if self.chunk_size is not None:
+            check_count("chunk_size", self.chunk_size)
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> "Call":
         """From the `locals()` of a public function."""
         call = cls(**{name: arguments[name] for name in cls.__dataclass_fields__})
-        check_choice("normalize", call.normalize, Normalize)
-        check_key(call.key_added)
-        if call.chunk_size is not None:
-            check_count("chunk_size", call.chunk_size)
         if call.out is not None:
             inputs = [value for name, value in arguments.items() if name != "out"]
             check_score_output(call.out, [*inputs, getattr(call.data, "filename", None)])
@@ -191,8 +193,7 @@ class Model:
                 f"({examples(genes)}). "
                 "Choose ids of the same kind with gene_column=."
             )
-        used = np.full(len(self.genes), self.fitted.reads_all_genes)
-        used[self.fitted.sets.members] = True
+        used = self.fitted.sets.used_genes() | self.fitted.reads_all_genes
         if missing == "refuse" and (absent := used & (places < 0)).any():
             raise InputError(
                 f"The data lacks {absent.sum():,} of the {used.sum():,} genes that the model uses, "

@@ -3,26 +3,23 @@
 import argparse
 from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from gsakit import enrich, score
 from gsakit._data.gene_sets import GeneSets
-from gsakit._data.matching import match_sets
-from gsakit._data.names import as_names, count_found, locate
+from gsakit._data.matching import LOW_COVERAGE, match_sets
+from gsakit._data.names import Names, as_names, count_found, locate
 from gsakit._errors import InputError, examples
 from gsakit._scoring.dataset import open_path
-from gsakit.io._grid import split_sheet
 from gsakit.io._text import format_of
+from gsakit.io._workbook import split_sheet
 from gsakit.io.atomic import check_output
 from gsakit.io.gene_sets import GMT_SUFFIXES, read_gene_sets
-from gsakit.io.matrices import read_matrix
+from gsakit.io.matrices import holds_cells, read_matrix
 from gsakit.io.tables import TABLE_SUFFIXES, read_columns, read_table, write_table
 
-Names = NDArray[np.object_]
-
-_LOW_COVERAGE = 0.5
 _WORST_SHOWN = 5
 
 
@@ -65,14 +62,15 @@ def _run(args: argparse.Namespace) -> None:
     place = max(axes, key=lambda name: count_found(sets.genes, axes[name]))
     named = axes[place][axes[place] != ""]
     genes = pd.unique(named)
-    coverage = _coverage(sets, genes, columns)
+    absent = set(sets.genes[locate(sets.genes, genes)[0] < 0])
+    coverage = _coverage(sets, genes, columns, absent)
 
     repeats = f", of which {len(named) - len(genes):,} repeat a name" * (len(named) > len(genes))
     lines[:0] = [
         ("Data", f"{len(named):,} genes in {place}{repeats}: {examples(genes, 3)}"),
         ("Sets", f"{len(sets):,} from {sets.source}"),
     ]
-    for label, text in [*lines, *_summary(sets, genes, coverage)]:
+    for label, text in [*lines, *_summary(sets, len(sets.genes) - len(absent), coverage)]:
         print(f"{label:<10}{text}")
     if args.output is not None:
         write_table(coverage, args.output)
@@ -85,13 +83,12 @@ def _run(args: argparse.Namespace) -> None:
 def _labels(path: str, genome: str | None) -> tuple[dict[str, Names], dict[str, Names]]:
     """The names along each axis that may hold the genes, and the columns that may hold others."""
     file, _ = split_sheet(path)
-    suffix = format_of(file)
-    of_cells = suffix in (".h5ad", ".h5", ".mtx") or file.is_dir() or genome is not None
+    of_cells = holds_cells(file) or genome is not None
     if of_cells:
         with ExitStack() as resources:
             table = open_path(path, resources, genome).var
     else:
-        table = read_matrix(path) if suffix == ".gct" else read_table(path)
+        table = read_matrix(path) if format_of(file) == ".gct" else read_table(path)
     columns = {
         str(name): as_names(column) for name, column in table.items() if column.dtype.kind in "OU"
     }
@@ -110,7 +107,9 @@ def _labels(path: str, genome: str | None) -> tuple[dict[str, Names], dict[str, 
     return {"its rows": rows, "its columns": as_names(table.columns)}, columns
 
 
-def _coverage(sets: GeneSets, genes: Names, columns: dict[str, Names]) -> pd.DataFrame:
+def _coverage(
+    sets: GeneSets, genes: Names, columns: dict[str, Names], absent: set[str]
+) -> pd.DataFrame:
     """A row for each set, matched as every method would match it."""
     matched = match_sets(
         sets,
@@ -124,15 +123,19 @@ def _coverage(sets: GeneSets, genes: Names, columns: dict[str, Names]) -> pd.Dat
     )
     table = matched.frame().reindex(sets.sizes.index, fill_value=0)
     table.insert(0, "listed", sets.sizes)
-    absent = set(sets.genes[locate(sets.genes, genes)[0] < 0])
     table["missing"] = [";".join(filter(absent.__contains__, members)) for members in sets.values()]
     return table
 
 
-def _summary(sets: GeneSets, genes: Names, table: pd.DataFrame) -> list[tuple[str, str]]:
-    found, size = count_found(sets.genes, genes), table["size"]
+def _size_limits(method: Any) -> tuple[int, int]:
+    """A method's defaults, which the others of its kind share."""
+    return method.__kwdefaults__["min_size"], method.__kwdefaults__["max_size"]
+
+
+def _summary(sets: GeneSets, found: int, table: pd.DataFrame) -> list[tuple[str, str]]:
+    size, (least, _), tested = table["size"], _size_limits(score.mean), _size_limits(enrich.ora)
     median = table["coverage"].median()
-    low = table[table["coverage"] < _LOW_COVERAGE].sort_values("coverage", kind="stable")
+    low = table[table["coverage"] < LOW_COVERAGE].sort_values("coverage", kind="stable")
     lines = [
         (
             "Matched",
@@ -140,10 +143,13 @@ def _summary(sets: GeneSets, genes: Names, table: pd.DataFrame) -> list[tuple[st
         ),
         (
             "Coverage",
-            f"median {median:.0%}; {len(low):,} set(s) under {_LOW_COVERAGE:.0%}",
+            f"median {median:.0%}; {len(low):,} set(s) under {LOW_COVERAGE:.0%}",
         ),
-        ("Usable", f"{(size >= 5).sum():,} set(s) by scores, with 5 or more genes in the data"),
-        ("", f"{size.between(10, 500).sum():,} set(s) by tests, with 10 to 500"),
+        (
+            "Usable",
+            f"{(size >= least).sum():,} set(s) by scores, with {least} or more genes in the data",
+        ),
+        ("", f"{size.between(*tested).sum():,} set(s) by tests, with {tested[0]} to {tested[1]}"),
     ]
     for rank, (name, row) in enumerate(low.head(_WORST_SHOWN).iterrows()):
         lines.append(("Lowest" * (rank == 0), f"{row['size']} of {row['listed']} genes: {name!r}"))

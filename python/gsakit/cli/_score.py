@@ -20,6 +20,7 @@ from gsakit.io.gene_sets import read_gene_sets
 from gsakit.io.score_files import flat_table
 from gsakit.io.score_writing import SCORE_SUFFIXES
 from gsakit.io.tables import TABLE_SUFFIXES, write_table
+from gsakit.report import REPORT_SUFFIXES, write_report
 
 
 def configure(parser: argparse.ArgumentParser, words: Sequence[str]) -> None:
@@ -80,8 +81,6 @@ def _run(method: Callable[..., Scores], args: argparse.Namespace) -> None:
             write_table(result.sets, args.set_table)
         print("\n".join(result.summary()), file=sys.stderr)
         if args.report is not None:
-            from gsakit.report import write_report
-
             groups = label_column(args, result.obs, args.group_by) if grouped else None
             write_report(
                 result,
@@ -95,7 +94,11 @@ def _run(method: Callable[..., Scores], args: argparse.Namespace) -> None:
 
 def _check_outputs(args: argparse.Namespace, inputs: list[Any]) -> None:
     tables = (*SCORE_SUFFIXES[:2], *TABLE_SUFFIXES)
-    outputs = [(args.output, tables), (args.set_table, TABLE_SUFFIXES), (args.report, (".html",))]
+    outputs = [
+        (args.output, tables),
+        (args.set_table, TABLE_SUFFIXES),
+        (args.report, REPORT_SUFFIXES),
+    ]
     paths = [
         check_output(path, kinds, inputs).resolve() for path, kinds in outputs if path is not None
     ]

@@ -7,22 +7,23 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
-from gsakit._contrasts.de_columns import Floats, ranking
+from gsakit._contrasts.counts import GeneFilter
+from gsakit._contrasts.de_columns import ranking
 from gsakit._contrasts.experiment import (
     EXPERIMENT_HELP,
     Covariates,
     ExpressionLike,
-    GeneFilter,
     Groups,
-    Normalize,
     read_experiment,
 )
 from gsakit._contrasts.linear_model import LinearModel
 from gsakit._contrasts.runner import Outcome, run_test
 from gsakit._contrasts.tables import TABLE_HELP, Contrast, TableLike, read_contrasts
+from gsakit._data.blocks import Floats
 from gsakit._data.matching import MatchedSets
+from gsakit._data.scale import Normalize
 from gsakit._errors import InputError
-from gsakit._options import check_choice, check_number, documented
+from gsakit._options import check_choice, check_flags, check_number, documented
 from gsakit._run import Run
 from gsakit.enrich._rank_sum import rank_sums, require_variation
 from gsakit.io.gene_sets import GeneSetsLike
@@ -70,6 +71,7 @@ def camera(
     column
         The column of gene statistics in a table; by default its test statistic.
     """
+    check_flags(use_ranks=use_ranks)
     estimated = isinstance(correlation, str)
     if estimated:
         check_choice("correlation", correlation, Estimate)

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from gsakit import _core
 from gsakit._blas import thread_map
+from gsakit._contrasts.counts import GeneFilter
 from gsakit._contrasts.experiment import (
     EXPERIMENT_HELP,
     Covariates,
     Experiment,
     ExpressionLike,
-    GeneFilter,
     Groups,
     read_experiment,
 )

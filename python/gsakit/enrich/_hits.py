@@ -8,25 +8,23 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from gsakit._contrasts.de_columns import RECOGNISED, Columns, significance
+from gsakit._contrasts.gene_ids import split_off_genes
 from gsakit._contrasts.tables import (
     TABLE_HELP,
     Contrast,
     TableLike,
     in_contrast,
     read_contrasts,
-    split_off_genes,
 )
-from gsakit._data.names import as_names, locate
+from gsakit._data.names import Names, as_names, locate
 from gsakit._errors import InputError, examples, warn
 from gsakit._options import check_choice, check_number
 
 HitsLike: TypeAlias = TableLike | Collection[Any]
 Universe: TypeAlias = Collection[Any] | str | os.PathLike[str] | None
 Direction: TypeAlias = Literal["both", "up", "down"]
-Names: TypeAlias = NDArray[np.object_]
 
 HITS_HELP = TABLE_HELP | {
     "data": "A list of genes, which needs a universe; a Series of True and False by gene; or a "

@@ -8,13 +8,23 @@ import numpy as np
 import pandas as pd
 
 from gsakit import _core
-from gsakit._contrasts.de_columns import Floats, effect_with_error
+from gsakit._contrasts.de_columns import effect_with_error
 from gsakit._contrasts.de_columns import fold_change as effect_alone
 from gsakit._contrasts.runner import Outcome, run_test
 from gsakit._contrasts.tables import TABLE_HELP, Contrast, TableLike, read_contrasts
+from gsakit._data.blocks import Floats
 from gsakit._data.matching import MatchedSets
 from gsakit._errors import InputError, warn
-from gsakit._options import Seed, check_choice, check_count, check_number, documented, seed_from
+from gsakit._methods import MIXTURE
+from gsakit._options import (
+    Seed,
+    check_choice,
+    check_count,
+    check_flags,
+    check_number,
+    documented,
+    seed_from,
+)
 from gsakit._run import Run
 from gsakit.enrich._random_sets import pvalues_by_size
 from gsakit.io.gene_sets import GeneSetsLike
@@ -22,7 +32,6 @@ from gsakit.io.gene_sets import GeneSetsLike
 Freedom = Literal[1, 2, 6]
 Alternative = Literal["enriched", "two-sided"]
 
-MIXTURE = ("de_share", "up_share", "up_mean", "up_sd", "down_mean", "down_sd")
 _LEAST_DE_VARIANCE = 0.005
 _LARGEST_EFFECT = 1000.0
 # Outside this range, an error changes no fit and could overflow.
@@ -77,6 +86,7 @@ def mrema(
     se
         The column of their standard errors; by default the table's own, or limma's logFC / t.
     """
+    check_flags(ignore_se=ignore_se)
     check_choice("df", df, Freedom)
     df = int(df)  # type: ignore[assignment]
     alternative = _checked_alternative(alternative, df)

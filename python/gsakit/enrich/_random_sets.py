@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from gsakit._contrasts.de_columns import Floats
+from gsakit._data.blocks import Floats
 
 # Statistics this close are equal, given the tolerance of the fits.
 _TIE = 1e-4

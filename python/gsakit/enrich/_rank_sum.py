@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, stdtr
 
-from gsakit._contrasts.de_columns import Floats
+from gsakit._data.blocks import Floats
 from gsakit._data.matching import MatchedSets
 from gsakit._errors import InputError
 

@@ -15,7 +15,15 @@ from gsakit._contrasts.tables import TABLE_HELP, Contrast, TableLike
 from gsakit._data.matching import MatchedSets
 from gsakit._data.scale import Normalize
 from gsakit._errors import InputError, examples, warn
-from gsakit._options import Seed, check_choice, check_count, check_number, documented, seed_from
+from gsakit._options import (
+    Seed,
+    check_choice,
+    check_count,
+    check_flags,
+    check_number,
+    documented,
+    seed_from,
+)
 from gsakit._run import Run, thread_count
 from gsakit.io.gene_sets import GeneSetsLike, as_gene_sets
 
@@ -100,6 +108,7 @@ def slpr(
     from gsakit.enrich._lasso.selection import select
 
     _check_penalty(penalty, n_sets)
+    check_flags(absolute=absolute, center=center)
     check_count("repeats", repeats, 1, _MOST_REPEATS)
     seed, prior = seed_from(rng), read_set_weights(set_weights)
     gene_sets = as_gene_sets(gene_sets)

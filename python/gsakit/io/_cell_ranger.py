@@ -148,5 +148,5 @@ def read_folder(path: Path, genome: str | None) -> anndata.AnnData:
     prefixes = features["id"].str.extract(r"^(.+?)_+ENS[A-Z]*\d+", expand=False).fillna("")
     features["genome"] = prefixes if prefixes[prefixes != ""].nunique() > 1 else ""
     with reading(matrix, "a Matrix Market file"):
-        counts = sparse.csr_matrix(mmread(matrix).T, dtype=np.float32)
+        counts = sparse.csr_matrix(mmread(matrix, spmatrix=False).T, dtype=np.float32)
     return _cells(counts, barcodes, features, None if chosen else genome, path)

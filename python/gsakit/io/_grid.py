@@ -1,9 +1,8 @@
-"""Finding the table in a text file or a workbook: its delimiter, its header and its cells."""
+"""Finding the table in delimited text or rows of cells: its delimiter, its header and its cells."""
 
 import csv
 import io
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,17 +12,15 @@ from statistics import median_high
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from gsakit._data.names import as_names
+from gsakit._data.names import plain_name
 from gsakit._errors import InputError, examples
 from gsakit.io._numbers import is_number
-from gsakit.io._text import PathLike, existing, reading
+from gsakit.io._text import reading
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 MAX_COLUMNS = 200_000
-MAX_WORKBOOK_BYTES = 2**30
-MAX_SHEET_CELLS = 50_000_000
 _HEAD_ROWS = 60
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _ID_HEADER = re.compile(
@@ -43,20 +40,9 @@ class Grid:
     delimiter: str | None = None
 
 
-def plain(name: str) -> str:
-    """A column's name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", name.lower())
-
-
 def names_ids(name: str) -> bool:
     """Whether this is what people call a column of genes, samples or cells."""
-    return _ID_HEADER.fullmatch(plain(name)) is not None
-
-
-def split_sheet(path: PathLike) -> tuple[Path, str | None]:
-    """The file and the sheet that ``book.xlsx#Sheet`` names."""
-    named = re.fullmatch(r"(.+?\.(?:xls[xm]?|ods))#([^/]+)", str(path), re.IGNORECASE)
-    return (existing(named[1]), named[2]) if named else (existing(path), None)
+    return _ID_HEADER.fullmatch(plain_name(name)) is not None
 
 
 def _reader(text: str, delimiter: str) -> Any:
@@ -68,12 +54,6 @@ def _reader(text: str, delimiter: str) -> Any:
 
 def _filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
     return (row for row in rows if any(map(str.strip, row)))
-
-
-def split_rows(text: str, delimiter: str, path: Path) -> list[Row]:
-    """Every row that is not empty."""
-    with reading(path, "a table"):
-        return list(_filled_rows(_reader(text, delimiter)))
 
 
 def _head(text: str, delimiter: str) -> list[Row]:
@@ -164,7 +144,8 @@ def _header(rows: list[Row], path: Path) -> Row | None:
 
 
 def grid_from_rows(rows: list[Row], path: Path, delimiter: str | None = None) -> Grid:
-    """The table in rows of any lengths, none of them empty."""
+    """The table in rows of any lengths."""
+    rows = list(_filled_rows(rows))
     if not rows:
         raise InputError(f"{path} holds no table.")
     rows = rows[_first_row(rows[:_HEAD_ROWS]) :]
@@ -192,7 +173,11 @@ def text_grid(text: str, path: Path) -> Grid:
         text = text[declared.end() :]
     delimiter, head = _delimiter(text)
     regular = _regular_grid(text, delimiter, head, path) if head and delimiter != " " else None
-    return regular or grid_from_rows(split_rows(text, delimiter, path), path, delimiter)
+    if regular is not None:
+        return regular
+    with reading(path, "a table"):
+        rows = list(_reader(text, delimiter))
+    return grid_from_rows(rows, path, delimiter)
 
 
 def _regular_grid(text: str, delimiter: str, head: list[Row], path: Path) -> Grid | None:
@@ -219,56 +204,9 @@ def _regular_grid(text: str, delimiter: str, head: list[Row], path: Path) -> Gri
         )
     except pa.ArrowInvalid:
         return None
-    leading = table.column(0).to_pylist()
-    if any(
-        not cell.strip() or cell.lstrip()[0] == "#" or cell == head[start][0]
-        for cell in leading[header is None :]
-    ):
+    leading = table.column(0)[int(header is None) :]
+    initials = pc.utf8_slice_codeunits(pc.utf8_ltrim_whitespace(leading), 0, 1)
+    blank_or_comment = pc.is_in(initials, pa.array(["", "#"]))
+    if pc.any(pc.or_(blank_or_comment, pc.equal(leading, head[start][0]))).as_py():
         return None
     return Grid(header, table.columns, delimiter)
-
-
-def _refuse_huge_workbook(path: Path) -> None:
-    """A sheet is read as one rectangle, so a stray cell far from the table exhausts memory."""
-    size, cells = path.stat().st_size, 0
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            size = sum(part.file_size for part in archive.infolist())
-            for name in archive.namelist():
-                with archive.open(name) as part:
-                    corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
-                if corner:
-                    width = sum(26**i * (letter - 64) for i, letter in enumerate(corner[1][::-1]))
-                    cells = max(cells, width * int(corner[2]))
-    if size > MAX_WORKBOOK_BYTES or cells > MAX_SHEET_CELLS:
-        raise InputError(
-            f"{path} is past the limits for a workbook: {MAX_WORKBOOK_BYTES >> 20:,} MB unpacked, "
-            f"and {MAX_SHEET_CELLS:,} cells a sheet, counting empty ones. Copy the table to a new "
-            "workbook, or save it as CSV."
-        )
-
-
-def workbook_rows(path: Path, sheet: str | None) -> list[Row]:
-    """The rows of the named sheet, or of the only one that holds a table."""
-    from python_calamine import CalamineWorkbook
-
-    with reading(path, "a workbook"):
-        _refuse_huge_workbook(path)
-        book = CalamineWorkbook.from_path(str(path))
-        if sheet is not None and sheet not in book.sheet_names:
-            raise InputError(
-                f"{path} has no sheet {sheet!r}. It has {examples(book.sheet_names, 12)}."
-            )
-        sheets = {
-            name: book.get_sheet_by_name(name)
-            for name in (book.sheet_names if sheet is None else [sheet])
-        }
-        used = [name for name, cells in sheets.items() if cells.height]
-        tables = [name for name in used if min(sheets[name].height, sheets[name].width) > 1] or used
-        if len(tables) > 1:
-            raise InputError(
-                f"{path} has several sheets: {examples(tables, 12)}. Name one, as in "
-                f"'{path}#{tables[0]}'."
-            )
-        cells = sheets[tables[0]].to_python() if tables else []
-    return list(_filled_rows(as_names(row).tolist() for row in cells))

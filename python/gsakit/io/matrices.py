@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from gsakit._data.names import plain_name
 from gsakit._errors import InputError, examples
-from gsakit.io._grid import Grid, names_ids, plain, split_sheet, text_grid
+from gsakit.io._grid import Grid, names_ids, text_grid
 from gsakit.io._numbers import is_number
 from gsakit.io._text import PathLike, format_of, is_zarr, read_text, reading, warn_of_dates
+from gsakit.io._workbook import split_sheet
 from gsakit.io.tables import frame_from_grid, read_table
 
 if TYPE_CHECKING:
@@ -47,6 +49,12 @@ def annotation_columns(matrix: pd.DataFrame) -> dict[str, list[str]]:
     return {name: [values.get(row, "") for row in rows] for name, values in stored.items()}
 
 
+def holds_cells(file: Path) -> bool:
+    """Whether `read_matrix` gives AnnData for this file or folder."""
+    suffix = format_of(file)
+    return suffix in (".h5ad", ".h5", ".mtx") or (file.is_dir() and suffix != ".parquet")
+
+
 def read_matrix(path: PathLike, *, genome: str | None = None) -> "pd.DataFrame | AnnData":
     """Read an expression matrix.
 
@@ -63,7 +71,7 @@ def read_matrix(path: PathLike, *, genome: str | None = None) -> "pd.DataFrame |
     file, _ = split_sheet(path)
     suffix = format_of(file)
     zarr = is_zarr(file)
-    if suffix in (".h5", ".mtx") or (file.is_dir() and not zarr and suffix != ".parquet"):
+    if holds_cells(file) and suffix != ".h5ad" and not zarr:
         from gsakit.io import _cell_ranger
 
         return (_cell_ranger.read_hdf5 if suffix == ".h5" else _cell_ranger.read_folder)(
@@ -96,8 +104,8 @@ def _read_gct(path: Path) -> pd.DataFrame:
     header, order = grid.header or [""], list(range(len(grid.columns)))
     if len(sizes) == 2 and len(header) == len(order) and not names_ids(header[0]):
         # Someone has moved the columns, whose names still say which is which.
-        order.sort(key=lambda at: {"name": 0, "description": 1}.get(plain(header[at]), 2))
-        if plain(header[order[0]]) != "name":
+        order.sort(key=lambda at: {"name": 0, "description": 1}.get(plain_name(header[at]), 2))
+        if plain_name(header[order[0]]) != "name":
             order.sort()
         header = [header[at] for at in order]
     columns = [grid.columns[at][sample_fields:] for at in order]
@@ -117,7 +125,7 @@ def _read_gct(path: Path) -> pd.DataFrame:
 
 def _numeric(table: pd.DataFrame, path: Path, n_annotations: int = 0) -> pd.DataFrame:
     """The table without its columns of annotations."""
-    names = [plain(name) for name in table.columns]
+    names = [plain_name(name) for name in table.columns]
     leading = len(_FEATURE_COUNTS) if names[:5] == _FEATURE_COUNTS else 0
     table = table[~table.index.isin(_UNASSIGNED)]
     samples, annotations = [], {}

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from gsakit._contrasts.design import IN_ORDER
+from gsakit._data.labels import IN_ORDER
 from gsakit._errors import InputError, examples
-from gsakit.io._grid import split_sheet
 from gsakit.io._text import PathLike, format_of, read_text, warn_of_near_twins
+from gsakit.io._workbook import split_sheet
 from gsakit.io.tables import read_columns, refuse_repeated, with_id_index
 
 

@@ -9,20 +9,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gsakit._data.names import as_names
+from gsakit._data.names import as_names, plain_name
 from gsakit._errors import InputError, examples, warn
 from gsakit.io._grid import (
-    WORKBOOKS,
     Grid,
     grid_from_rows,
     names_ids,
-    plain,
-    split_sheet,
     text_grid,
-    workbook_rows,
 )
 from gsakit.io._numbers import is_number, parse_numbers, plain_ids
 from gsakit.io._text import MAX_TEXT_BYTES, PathLike, format_of, read_text, reading, warn_of_dates
+from gsakit.io._workbook import WORKBOOKS, split_sheet, workbook_rows
 from gsakit.io._writing import ESCAPED_FORMULA, TABLE_SUFFIXES, write_table
 
 __all__ = ["TABLE_SUFFIXES", "read_gene_list", "read_table", "write_table"]
@@ -80,7 +77,7 @@ def _without_notes(grid: Grid, path: Path) -> Grid:
 
     def is_note(row: int) -> bool:
         label = grid.columns[0][row].as_py().strip()
-        if len(grid.columns) > 1 and plain(label) in ("total", "totals", "grandtotal", "sum"):
+        if len(grid.columns) > 1 and plain_name(label) in ("total", "totals", "grandtotal", "sum"):
             totals = row > 0 and all(is_number(column[row].as_py()) for column in grid.columns[1:])
             if totals:
                 warn(f"The last row of {path.name}, {label!r}, was taken for totals and left out.")
@@ -154,7 +151,7 @@ def with_id_index(table: pd.DataFrame) -> pd.DataFrame:
         raise InputError("The table has no columns.")
     first = table.iloc[:, 0]
     named = [position for position, name in enumerate(table.columns) if names_ids(name)]
-    is_group = plain(table.columns[0]) in ("group", "condition", "treatment")
+    is_group = plain_name(table.columns[0]) in ("group", "condition", "treatment")
     distinct = not is_group and _is_text(first) and first.nunique() > _MOSTLY_DISTINCT * len(first)
     # Unnamed whole numbers may be what is left of row numbers, and would pass for Entrez ids.
     if named and not table.columns[0] and all(map(str.isdecimal, as_names(first))):

@@ -12,12 +12,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from gsakit._data.blocks import Floats
 from gsakit._errors import InputError, examples
 from gsakit._options import check_count, check_number
 from gsakit.plot import _style as style
 from gsakit.plot._results import best_rows, known_sets, require, significance, turns
-
-Floats = NDArray[np.float64]
 
 # The column that each method's effect is in, its label, and its value when there is none.
 _EFFECTS = {

@@ -6,10 +6,9 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from gsakit._errors import InputError
+from gsakit._methods import MIXTURE
 from gsakit.plot import _style as style
 from gsakit.plot._results import one_row, require
-
-_FIT = ("de_share", "up_share", "up_mean", "up_sd", "down_mean", "down_sd")
 
 
 def mixture(
@@ -19,13 +18,13 @@ def mixture(
 
     The shaded areas are the components of changed genes; dotted lines mark the threshold.
     """
-    require(result, [*_FIT, "padj"], "mrema")
+    require(result, [*MIXTURE, "padj"], "mrema")
     params = result.attrs.get("params", {})
     if "null_sd" not in params:
         raise InputError("This plot needs the result as mrema returned it, with its attrs.")
     row = one_row(result, gene_set, contrast).iloc[0]
     ax = style.axes(ax, 5.2, 3.6)
-    fits = [[float(row[name + where]) for name in _FIT] for where in ("_outside", "")]
+    fits = [[float(row[name + where]) for name in MIXTURE] for where in ("_outside", "")]
     threshold, null_sd = np.log2(params["fold_change"]), params["null_sd"]
     reach = max(max(fit[2] + 3 * fit[3], 3 * fit[5] - fit[4], 2 * threshold) for fit in fits)
     x = np.linspace(-reach, reach, 801)

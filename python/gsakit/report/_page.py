@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from gsakit._data.matching import LOW_COVERAGE
 from gsakit._methods import METHODS, Method
 from gsakit._version import __version__
 from gsakit.plot._results import best_rows
@@ -23,7 +24,6 @@ from gsakit.plot._style import detached_figures
 from gsakit.report._columns import COLUMNS
 
 MAX_ROWS = 20_000
-LOW_COVERAGE = 0.5
 _GENE_LISTS = ("leading_edge", "genes", "same_as")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from gsakit import _core
 from gsakit._data.blocks import Block, Floats
 from gsakit._data.matching import MatchedSets
+from gsakit._data.names import name_order
 from gsakit._errors import InputError
 from gsakit._options import check_count
 from gsakit._scoring.cells import Cells
@@ -75,9 +76,10 @@ def make_target(
 
     if key == "pca" and not given:
         check_count("n_pcs", n_pcs, 1, MOST_COMPONENTS)
-        names = expression.genes.tolist()
-        order = sorted(np.flatnonzero(moments.varying).tolist(), key=names.__getitem__)
-        genes = PcaGenes(np.array(order, np.uintp), moments.mean, scales, len(expression))
+        order = name_order(expression.genes)
+        genes = PcaGenes(
+            order[moments.varying[order]].astype(np.uintp), moments.mean, scales, len(expression)
+        )
         projection, passes = principal_components(expression.logged, genes, n_pcs, seed)
         return Target(projection, {"embedding": "pca", "pca_passes": passes})
 

@@ -9,7 +9,7 @@ from gsakit._data.blocks import Block, Floats, ScoreArray
 from gsakit._data.matching import MatchedSets
 from gsakit._data.scale import Normalize
 from gsakit._data.scores import Scores
-from gsakit._options import check_number, documented
+from gsakit._options import check_flags, check_number, documented
 from gsakit._scoring.cells import Cells
 from gsakit._scoring.dataset import CellsLike, GeneNames
 from gsakit._scoring.expression import Expression
@@ -50,6 +50,7 @@ def ssgsea(
         other cells and sets.
     """
     check_number("exponent", exponent, 0, 2)
+    check_flags(scale_by_range=scale_by_range)
 
     def fit(expression: Expression, sets: MatchedSets) -> Fitted:
         step = _Walk(sets, sets.size.astype(np.float64), exponent)

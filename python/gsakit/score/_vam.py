@@ -97,9 +97,9 @@ def vam(
         sets = moments.drop_constant(sets)
         sets = sets.keep_members(scales[sets.members] > 0)
         sets = sets.skip(sets.size == 0, "all of its genes that vary have a weight of 0")
-        used = np.zeros(sets.n_genes, bool)
-        used[sets.members] = True
-        terms = Terms(moments.mean if center else np.zeros(sets.n_genes), scales * used)
+        terms = Terms(
+            moments.mean if center else np.zeros(sets.n_genes), scales * sets.used_genes()
+        )
 
         permuted = permutation_null(cells, terms, moments) if null == "gamma" or pvalues else None
         columns: dict[str, Floats] = {}

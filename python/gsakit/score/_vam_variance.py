@@ -60,9 +60,7 @@ def _given_shares(
     given: PerGene, genes: NDArray[np.object_], moments: Moments, sets: MatchedSets
 ) -> Floats:
     shares = _by_gene(given, genes, "technical_variance")
-    needed = np.zeros(len(genes), bool)
-    needed[sets.members] = True
-    needed &= moments.varying
+    needed = sets.used_genes() & moments.varying
     if (bad := needed & ~((shares >= 1 / _WIDEST_FACTOR) & (shares <= _WIDEST_FACTOR))).any():
         raise InputError(
             f"technical_variance has no positive share for {bad.sum():,} of the sets' genes, "

@@ -1,12 +1,11 @@
 """Cells with a planted pathway."""
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
-from scipy.sparse import csr_matrix
 
 from gsakit._data.gene_sets import GeneSets
 from gsakit._options import Seed, check_count, check_number, documented, seed_from
+from gsakit.simulate._labelled import as_cells, as_sets
 
 _DISPERSION = 0.5
 _MOST_VALUES = 200_000_000
@@ -41,19 +40,12 @@ def cells(
     check_number("active_share", active_share, 0, 1)
     check_number("fold_change", fold_change, 0, 1000)
     random = np.random.default_rng(seed_from(rng))
-    active = np.arange(n_cells) < round(active_share * n_cells)
+    n_active = round(active_share * n_cells)
     means = np.outer(random.lognormal(0, 0.25, n_cells), 0.05 + random.exponential(0.4, n_genes))
-    means[active, :set_size] *= fold_change
+    means[:n_active, :set_size] *= fold_change
     counts = random.negative_binomial(1 / _DISPERSION, 1 / (1 + _DISPERSION * means))
 
-    genes = np.array([f"gene{gene + 1}" for gene in range(n_genes)], object)
-    sets = {"planted": genes[:set_size]}
-    sets |= {
-        f"random_{at}": random.choice(genes[set_size:], set_size, replace=False)
-        for at in range(1, n_sets)
-    }
-    state = pd.Categorical(np.where(active, "active", "resting"))
-    obs = pd.DataFrame({"state": state}, index=[f"cell{cell + 1}" for cell in range(n_cells)])
-    return AnnData(csr_matrix(counts, dtype=np.float32), obs, pd.DataFrame(index=genes)), GeneSets(
-        sets
-    )
+    data = as_cells(counts, n_active)
+    genes = data.var_names.to_numpy()
+    others = (random.choice(genes[set_size:], set_size, replace=False) for _ in range(1, n_sets))
+    return data, as_sets([genes[:set_size], *others])

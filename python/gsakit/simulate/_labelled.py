@@ -1,5 +1,6 @@
 """Simulated values as AnnData, with the truth about the cells."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,16 +30,23 @@ def check_layout(
     return round(check_number("active_share", active_share, 0, 1) * n_cells)
 
 
-def labelled(
-    values: NDArray[Any], n_active: int, n_sets: int, set_size: int
-) -> tuple[AnnData, GeneSets]:
-    """The first cells are the active ones, and sets are runs of genes, "planted" first."""
+def as_cells(values: NDArray[Any], n_active: int) -> AnnData:
+    """The first cells are the active ones."""
     cells, genes = numbered("cell", values.shape[0]), numbered("gene", values.shape[1])
     state = np.where(np.arange(len(cells)) < n_active, "active", "resting")
     obs = pd.DataFrame({"state": pd.Categorical(state, ["active", "resting"])}, cells)
-    names = ["planted", *(f"random_{at}" for at in range(1, n_sets))]
-    members = genes.to_numpy()[: n_sets * set_size].reshape(n_sets, set_size)
-    return (
-        AnnData(csr_matrix(values, dtype=np.float32), obs, pd.DataFrame(index=genes)),
-        GeneSets(zip(names, members, strict=True)),
-    )
+    return AnnData(csr_matrix(values, dtype=np.float32), obs, pd.DataFrame(index=genes))
+
+
+def as_sets(members: Sequence[Any] | NDArray[Any]) -> GeneSets:
+    """The first set is the planted one."""
+    names = ["planted", *(f"random_{at}" for at in range(1, len(members)))]
+    return GeneSets(zip(names, members, strict=True))
+
+
+def labelled(
+    values: NDArray[Any], n_active: int, n_sets: int, set_size: int
+) -> tuple[AnnData, GeneSets]:
+    """The cells, and sets that are runs of their genes."""
+    cells = as_cells(values, n_active)
+    return cells, as_sets(cells.var_names.to_numpy()[: n_sets * set_size].reshape(n_sets, set_size))

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-Floats: TypeAlias = NDArray[np.float64]
+from gsakit._data.blocks import Floats
+
 Positions: TypeAlias = NDArray[np.intp]
 
 ROUNDING = 1e-9

@@ -11,11 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from gsakit._data.blocks import Floats
 from gsakit._data.matching import MatchedSets
-from gsakit._data.names import as_names
+from gsakit._data.names import as_names, name_order
 from gsakit._errors import InputError, examples
 from gsakit._options import check_count
-from gsakit.enrich._lasso.design import Floats, Positions
+from gsakit.enrich._lasso.design import Positions
 
 MOST_FOLDS = 100
 MOST_TERMS = 200
@@ -165,8 +166,7 @@ class DistinctSets:
                 "set_weights", _joined("set_weights", set_weights, sets.names, "set")
             )
         matrix = sets.matrix().T.sorted_indices()
-        names, bounds = sets.names.tolist(), matrix.indptr.tolist()
-        by_name = np.array(sorted(range(len(sets)), key=names.__getitem__))
+        bounds, by_name = matrix.indptr.tolist(), name_order(sets.names)
         leaders: dict[bytes, int] = {}
         leader = np.empty(len(sets), np.intp)
         for row in by_name[np.argsort(-weights[by_name], kind="stable")].tolist():

@@ -9,8 +9,9 @@ from sklearn import config_context
 from sklearn.linear_model import lasso_path
 
 from gsakit._blas import Mapper
+from gsakit._data.blocks import Floats
 from gsakit._errors import InputError
-from gsakit.enrich._lasso.design import Fits, Floats
+from gsakit.enrich._lasso.design import Fits
 
 GRAM_BYTES = 2 * 10**9
 _MOST_SWEEPS = 20_000

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from gsakit.enrich._lasso.design import ROUNDING, Fits, Floats, inverse_root
+from gsakit._data.blocks import Floats
+from gsakit.enrich._lasso.design import ROUNDING, Fits, inverse_root
 
 
 @dataclass(frozen=True)

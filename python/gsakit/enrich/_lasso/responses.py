@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 
 from gsakit import _core
-from gsakit._contrasts.de_columns import RECOGNISED, Columns, fold_change, plain_name
+from gsakit._contrasts.de_columns import RECOGNISED, Columns, fold_change
 from gsakit._contrasts.tables import Contrast, read_contrasts
 from gsakit._data.gene_sets import GeneSets
-from gsakit._data.names import as_names
+from gsakit._data.names import as_names, name_order, plain_name
 from gsakit._data.scale import Normalize
 from gsakit._errors import InputError, examples
 from gsakit._scoring.expression import Expression, distinct_genes
 from gsakit._scoring.model import Call
-from gsakit.io._grid import split_sheet
 from gsakit.io._text import format_of
+from gsakit.io._workbook import split_sheet
+from gsakit.io.matrices import holds_cells
 from gsakit.io.tables import read_columns, with_id_index
 
 # Each contrast has the values `effect` and `row`: where each gene is in the table of its name.
 Responses: TypeAlias = tuple[list[Contrast], dict[str | None, pd.DataFrame]]
 
 MOST_VALUES = 50_000_000
-_MATRIX_FORMATS = (".h5ad", ".zarr", ".h5", ".mtx", ".gct")
 _RESULT_COLUMNS = frozenset(map(plain_name, RECOGNISED)) - {"t", "f", "lr", "se"}
 
 
@@ -32,7 +32,7 @@ def holds_samples(data: Any) -> bool:
     """Whether the data is an expression matrix, rather than gene statistics."""
     if isinstance(data, str | os.PathLike):
         file, _ = split_sheet(data)
-        if format_of(file) in _MATRIX_FORMATS or (file.is_dir() and format_of(file) != ".parquet"):
+        if holds_cells(file) or format_of(file) == ".gct":
             return True
         data = with_id_index(read_columns(data))
     if not isinstance(data, pd.DataFrame):
@@ -71,11 +71,7 @@ def from_samples(
     n_jobs: int | None,
 ) -> Responses:
     """A contrast for each sample, of its log values, read as the scorers read them."""
-    call = Call.of(
-        {"data": data, "genes": None, "layer": layer, "use_raw": False, "gene_column": gene_column}
-        | {"normalize": normalize, "key_added": None, "inplace": False, "chunk_size": None}
-        | {"out": None, "n_jobs": n_jobs, "progress": False}
-    )
+    call = Call(data, layer=layer, gene_column=gene_column, normalize=normalize, n_jobs=n_jobs)
     with call.opened("slpr", sets.genes) as (dataset, reading):
         samples = pd.Index(as_names(dataset.obs.index))
         _check_samples(samples, len(dataset.genes), center)
@@ -83,7 +79,7 @@ def from_samples(
         cells = Expression(dataset, reading, genes, gene_map, normalize).logged
         blocks = cells.summarise("", lambda block: [_core.linalg.to_dense(block)], list.__add__)
 
-    order = np.argsort(genes)
+    order = name_order(genes)
     values = np.concatenate([block.take(order, axis=1) for block in blocks])
     if center:
         values -= values.mean(axis=0)
