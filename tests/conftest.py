@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -16,3 +18,11 @@ def dask_client():
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+@pytest.fixture
+def no_garbage_collection():
+    """Python drops a KeyboardInterrupt that lands in a collector's callback, as hypothesis has."""
+    gc.disable()
+    yield
+    gc.enable()

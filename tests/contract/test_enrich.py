@@ -216,6 +216,7 @@ def test_a_call_after_fork_works(method):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.usefixtures("no_garbage_collection")
 def test_ctrl_c_answers_within_a_second(method, n_jobs):
     data, options = TABLE if method.slow else dict.fromkeys(range(5000), TABLE), {}
     if not method.takes_tables:

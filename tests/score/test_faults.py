@@ -216,6 +216,7 @@ def test_a_signal_while_writing_harms_nothing(name, status, cells_file, tmp_path
 
 @posix_only
 @pytest.mark.parametrize("method", gk.score.__all__)
+@pytest.mark.usefixtures("no_garbage_collection")
 def test_ctrl_c_stops_the_extension_which_holds_no_gil(method, monkeypatch):
     """Another thread sends the signal once the method's longest loop has reported progress."""
     genes = np.array([f"g{at}" for at in range(3000)], object)
@@ -225,7 +226,7 @@ def test_ctrl_c_stops_the_extension_which_holds_no_gil(method, monkeypatch):
     steps, fractions = [], []
 
     def report(fraction):
-        if steps[-1].startswith(("scoring", "Gram")):
+        if steps[-1].startswith(("scoring", "Gram", "fitting")):
             fractions.append(fraction)
             if len(fractions) == 1 and fraction < 1:
                 threading.Thread(target=signal.raise_signal, args=[signal.SIGINT]).start()
@@ -233,8 +234,11 @@ def test_ctrl_c_stops_the_extension_which_holds_no_gil(method, monkeypatch):
     run = _run.Run(1, report, steps.append)
     monkeypatch.setattr("gsakit._scoring.model.running", lambda *_: nullcontext(run))
     options = {"aucell": {"top": 3000}, "reset": {"embedding": values[:, :2]}}.get(method, {})
+    options["chunk_size"] = len(values)
+    if method == "plage":  # RESET stores its Gram matrices; these cells are few enough not to.
+        values, options = values[:5000], {}
     with pytest.raises(KeyboardInterrupt):
-        getattr(gk.score, method)(values, sets, genes=genes, chunk_size=len(values), **options)
+        getattr(gk.score, method)(values, sets, genes=genes, **options)
     assert max(fractions) < 1
 
 

@@ -247,6 +247,26 @@ def test_null_data_gives_the_scores_that_theory_expects():
     assert scores("ssgsea", exponent=0).mean() == pytest.approx(0, abs=1)
 
 
+@pytest.mark.parametrize(
+    ("method", "weighted"),
+    [(name, False) for name in ["mean", "zscore", "ulm", "vam", "aucell", "ucell", "ssgsea"]]
+    + [(name, True) for name in ["mean", "ulm", "vam"]],
+)
+def test_sums_by_set_and_by_gene_agree(method, weighted):
+    # Two small sets fetch their members from a table; among large ones, genes go to their sets.
+    random = np.random.default_rng(0)
+    values = pd.DataFrame(random.poisson(0.04, (203, 2000))).add_prefix("g")
+
+    def drawn(size):
+        genes = random.choice(values.columns, size, replace=False)
+        return dict(zip(genes, random.uniform(0.5, 2, size), strict=True)) if weighted else genes
+
+    few = {"a": drawn(31), "b": drawn(20)}
+    score = getattr(gk.score, method)
+    among_many = score(values, few | {f"large{at}": drawn(300) for at in range(200)}).scores
+    assert_close(among_many[list(few)], score(values, few).scores, 1e-6, 1e-6)
+
+
 @pytest.mark.filterwarnings("ignore")
 class TestBesidePeers:
     def test_ucell_is_pyucell(self):

@@ -51,7 +51,7 @@ def workbook_rows(path: Path, sheet: str | None) -> list[list[str]]:
                 f"{path} has no sheet {sheet!r}. It has {examples(book.sheet_names, 12)}."
             )
         sheets = {
-            name: book.get_sheet_by_name(name)
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
             for name in (book.sheet_names if sheet is None else [sheet])
         }
         used = [name for name, cells in sheets.items() if cells.height]

@@ -1,6 +1,6 @@
 //! Borrowed CSR or dense storage, read as the non-zero values of one cell at a time.
 
-use ndarray::ArrayView2;
+use ndarray::{ArrayView1, ArrayView2};
 
 use crate::numeric::simd::{Simd, arch, prefetch, with_simd};
 use crate::numeric::slices::count;
@@ -71,16 +71,14 @@ impl Row {
         }
     }
 
-    /// Keeps the genes marked in `wanted`.
-    pub fn keep(&mut self, wanted: &[bool]) {
-        self.retain(|gene, _| wanted[gene as usize]);
-    }
-
+    #[inline(always)]
     fn drop_zeros(&mut self) {
-        self.retain(|_, value| value != 0.0);
+        if count(&self.values, |value| value == 0.0) > 0 {
+            self.retain(|_, value| value != 0.0);
+        }
     }
 
-    fn truncate(&mut self, len: usize) {
+    pub fn truncate(&mut self, len: usize) {
         self.genes.truncate(len);
         self.values.truncate(len);
     }
@@ -166,9 +164,7 @@ fn copy_sparse_with<S: Simd, T: Number, I: Copy + Into<i64>>(
     for (gene, &column) in row.genes.iter_mut().zip(columns) {
         *gene = u32::try_from(column.into()).unwrap_or(u32::MAX);
     }
-    for (copy, value) in row.values.iter_mut().zip(values) {
-        *copy = value.to_f64();
-    }
+    widen(values, &mut row.values);
     if count(&row.genes, |gene| gene >= n_columns as u32) > 0 {
         return Err(damaged());
     }
@@ -179,9 +175,7 @@ fn copy_sparse_with<S: Simd, T: Number, I: Copy + Into<i64>>(
     if descents > 0 {
         row.merge_repeats(n_columns);
     }
-    if count(&row.values, |value| value == 0.0) > 0 {
-        row.drop_zeros();
-    }
+    row.drop_zeros();
     Ok(())
 }
 
@@ -191,15 +185,29 @@ impl<T: Number> Rows for ArrayView2<'_, T> {
     }
 
     fn read(&self, cell: usize, row: &mut Row) -> Result<()> {
-        row.genes.resize(self.ncols(), 0);
-        row.values.resize(self.ncols(), 0.0);
-        let (genes, values) = (&mut row.genes[..], &mut row.values[..]);
-        let (kept, _) = self.row(cell).iter().fold((0, 0), |(kept, gene), value| {
-            genes[kept] = gene;
-            values[kept] = value.to_f64();
-            (kept + usize::from(value.to_f64() != 0.0), gene + 1)
-        });
-        row.truncate(kept);
+        copy_dense(self.row(cell), row);
         Ok(())
+    }
+}
+
+#[with_simd(copy_dense = arch())]
+#[inline(always)]
+fn copy_dense_with<S: Simd, T: Number>(_: S, values: ArrayView1<'_, T>, row: &mut Row) {
+    row.genes.resize(values.len(), 0);
+    row.values.resize(values.len(), 0.0);
+    for (place, gene) in row.genes.iter_mut().enumerate() {
+        *gene = place as u32;
+    }
+    match values.as_slice() {
+        Some(values) => widen(values, &mut row.values),
+        None => widen(values, &mut row.values),
+    }
+    row.drop_zeros();
+}
+
+#[inline(always)]
+fn widen<'a, T: Number + 'a>(values: impl IntoIterator<Item = &'a T>, copies: &mut [f64]) {
+    for (copy, value) in copies.iter_mut().zip(values) {
+        *copy = value.to_f64();
     }
 }

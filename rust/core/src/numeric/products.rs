@@ -155,21 +155,9 @@ fn gather_with<S: Simd, const WIDTH: usize>(
     out: &mut [f64],
 ) {
     let (strips, table) = (right.stride() / WIDTH, right.values.as_chunks::<WIDTH>().0);
-    let ((genes, odd_gene), (values, odd_value)) =
-        (row.genes.as_chunks::<2>(), row.values.as_chunks::<2>());
+    let values = &row.values[..row.genes.len()];
     for (strip, out) in out.chunks_exact_mut(WIDTH).enumerate() {
-        // Two sums, so that each addition need not wait for the last.
-        let mut sums = [Strip::<S, WIDTH>::splat(simd, 0.0); 2];
-        for (genes, values) in genes.iter().zip(values) {
-            for half in 0..2 {
-                sums[half].add_scaled(values[half], &table[genes[half] as usize * strips + strip]);
-            }
-        }
-        for (&gene, &value) in odd_gene.iter().zip(odd_value) {
-            sums[0].add_scaled(value, &table[gene as usize * strips + strip]);
-        }
-        sums[0].store(out);
-        sums[1].add_scaled_to(1.0, out);
+        Strip::sum_of(simd, &table[strip..], strips, &row.genes, |at| values[at]).store(out);
     }
 }
 

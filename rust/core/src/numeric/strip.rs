@@ -49,6 +49,31 @@ impl<S: Simd, const WIDTH: usize> Strip<S, WIDTH> {
         }
     }
 
+    /// The sum over `at` of `factor(at) * table[rows[at] * stride]`.
+    #[inline(always)]
+    pub fn sum_of(
+        simd: S,
+        table: &[[f64; WIDTH]],
+        stride: usize,
+        rows: &[u32],
+        factor: impl Fn(usize) -> f64,
+    ) -> Self {
+        // Two sums, so that each addition need not wait for the last.
+        let (mut even, mut odd) = (Self::splat(simd, 0.0), Self::splat(simd, 0.0));
+        let (pairs, last) = rows.as_chunks::<2>();
+        for (pair, &[first, second]) in pairs.iter().enumerate() {
+            even.add_scaled(factor(2 * pair), &table[first as usize * stride]);
+            odd.add_scaled(factor(2 * pair + 1), &table[second as usize * stride]);
+        }
+        if let &[row] = last {
+            even.add_scaled(factor(rows.len() - 1), &table[row as usize * stride]);
+        }
+        for register in 0..Self::USED {
+            even.registers[register] += odd.registers[register];
+        }
+        even
+    }
+
     /// `values += factor * self`.
     #[inline(always)]
     pub fn add_scaled_to(&self, factor: f64, values: &mut [f64]) {

@@ -1,7 +1,7 @@
 //! Scores that follow from a weighted sum of the values: mean, z-score, PLAGE and ULM.
 
 use super::sums::SetSums;
-use crate::numeric::simd::{Simd, arch, with_simd};
+use crate::numeric::simd::{F64s, Simd, arch, with_simd};
 use crate::{Block, Control, Result, ensure};
 
 /// A set's score is `(the sum of weight * gene_scale * value + offset) * factor`.
@@ -19,7 +19,6 @@ impl Linear<'_> {
         out: &mut [f32],
         control: &Control,
     ) -> Result<()> {
-        sums.check(block, out.len())?;
         ensure!(
             self.gene_scales.len() == block.n_genes(),
             "there must be a scale for each gene"
@@ -28,20 +27,18 @@ impl Linear<'_> {
             self.offsets.len() == sums.n_sets() && self.factors.len() == sums.n_sets(),
             "there must be an offset and a factor for each set"
         );
-        block.map_rows(
+        sums.score(
+            block,
             out,
             control,
-            || vec![[0.0]; sums.n_sets()],
-            |totals, row, out| {
+            |(), row, terms, totals| {
                 totals.as_flattened_mut().copy_from_slice(self.offsets);
-                sums.prune(row);
-                sums.add(
+                terms.extend(
                     row.iter()
-                        .map(|(gene, value)| (gene, [value * self.gene_scales[gene]])),
-                    totals,
+                        .map(|(gene, value)| [value * self.gene_scales[gene]]),
                 );
-                scale(totals, self.factors, out);
             },
+            |(), totals, out| scale(totals, self.factors, out),
         )
     }
 }
@@ -70,31 +67,49 @@ impl Regression<'_> {
         out: &mut [f32],
         control: &Control,
     ) -> Result<()> {
-        sums.check(block, out.len())?;
         let genes = block.n_genes() as f64;
-        block.map_rows(
+        sums.score(
+            block,
             out,
             control,
-            || vec![[0.0]; sums.n_sets()],
-            |totals, row, out| {
-                let mean = row.values.iter().sum::<f64>() / genes;
-                let zeros = genes - row.values.len() as f64;
-                let spread = row
-                    .values
-                    .iter()
-                    .map(|value| (value - mean).powi(2))
-                    .sum::<f64>()
-                    + zeros * mean * mean;
-                if spread <= 1e-24 * genes * mean * mean {
-                    return out.fill(0.0);
-                }
+            |(), row, terms, totals| {
                 totals.fill([0.0]);
-                sums.prune(row);
-                sums.add(row.iter().map(|(gene, value)| (gene, [value])), totals);
-                t_values(self, totals, [mean, spread, genes], out);
+                terms.extend_from_slice(row.values.as_chunks().0);
+                mean_and_spread(&row.values, genes)
+            },
+            |[mean, spread], totals, out| {
+                if spread <= 1e-24 * genes * mean * mean {
+                    out.fill(0.0);
+                } else {
+                    t_values(self, totals, [mean, spread, genes], out);
+                }
             },
         )
     }
+}
+
+/// The mean of these values and enough zeros to make `genes`, and their sum of squares about it.
+#[with_simd(mean_and_spread = arch())]
+#[inline(always)]
+fn mean_and_spread_with<S: Simd>(simd: S, values: &[f64], genes: f64) -> [f64; 2] {
+    let mean = F64s::total(simd, values) / genes;
+    let (chunks, mut squares) = (
+        values.chunks_exact(F64s::<S>::LANES),
+        F64s::splat(simd, 0.0),
+    );
+    let rest: f64 = chunks
+        .remainder()
+        .iter()
+        .map(|value| (value - mean).powi(2))
+        .sum();
+    for chunk in chunks {
+        let centred = F64s::load(simd, chunk) - mean;
+        squares = centred.mul_add(centred, squares);
+    }
+    [
+        mean,
+        squares.sum() + rest + (genes - values.len() as f64) * mean * mean,
+    ]
 }
 
 #[with_simd(t_values = arch())]

@@ -22,12 +22,11 @@ fn score_ranks<const N: usize>(
         sizes.len() == sums.n_sets(),
         "there must be a size for each set"
     );
-    let scratch = || (Ranker::default(), Vec::new(), vec![[0.0; N]; sums.n_sets()]);
-    block.map_rows(
+    sums.score(
+        block,
         out,
         control,
-        scratch,
-        |(ranker, gains, totals), row, out| {
+        |(ranker, gains): &mut (Ranker, Vec<[f64; N]>), row, terms, totals| {
             ranker.rank(&row.values, block.n_genes() - row.values.len());
             let zeros = ranker.runs[0];
             let base = if zeros.len > 0 {
@@ -44,14 +43,18 @@ fn score_ranks<const N: usize>(
             for (total, size) in totals.iter_mut().zip(sizes) {
                 *total = base.map(|credit| credit * size);
             }
-            let terms = row
-                .genes
-                .iter()
-                .zip(&ranker.run_of)
-                .map(|(&gene, &run)| (gene as usize, gains[run as usize]));
-            sums.add(terms.filter(|(_, gain)| *gain != [0.0; N]), totals);
-            finish(totals, out);
+            // Only the genes that gain stay in the row.
+            terms.resize(row.genes.len(), [0.0; N]);
+            let (genes, places, mut kept) = (&mut row.genes[..], &mut terms[..], 0);
+            for (entry, &run) in ranker.run_of.iter().enumerate() {
+                let gain = gains[run as usize];
+                (genes[kept], places[kept]) = (genes[entry], gain);
+                kept += usize::from(gain.iter().fold(false, |any, &term| any | (term != 0.0)));
+            }
+            row.truncate(kept);
+            terms.truncate(kept);
         },
+        |(), totals, out| finish(totals, out),
     )
 }
 
@@ -65,7 +68,6 @@ pub fn aucell(
     out: &mut [f32],
     control: &Control,
 ) -> Result<()> {
-    sums.check(block, out.len())?;
     let genes = block.n_genes() as f64;
     // The credit of all places below the first `places`.
     let credit_below =
@@ -88,7 +90,6 @@ pub fn ucell(
     out: &mut [f32],
     control: &Control,
 ) -> Result<()> {
-    sums.check(block, out.len())?;
     let credit = |run: Run, ranker: &Ranker| {
         let zeros_above = if run.value < 0.0 {
             f64::from(ranker.runs[0].len)
@@ -125,7 +126,6 @@ pub fn ssgsea(
     out: &mut [f32],
     control: &Control,
 ) -> Result<()> {
-    sums.check(block, out.len())?;
     // Average ranks are multiples of a half.
     let weights: Vec<f64> = (0..=2 * block.n_genes() + 1)
         .map(|halves| (halves as f64 / 2.0).powf(exponent))

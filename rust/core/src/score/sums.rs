@@ -1,92 +1,213 @@
-//! The sum over set members that most scorers share. A cell costs only its non-zero genes.
+//! The sum over set members that most scorers share.
+//!
+//! A shallow cell adds each of its few genes to that gene's sets. Deeper cells are laid side by side
+//! in a table, from which each set fetches a member for all of them at once.
+
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
 
 use crate::numeric::simd::{Simd, arch, with_simd};
+use crate::numeric::slices::{Aligned, LINE, PerThread, add_into};
+use crate::numeric::strip::Strip;
 use crate::rows::Row;
-use crate::{Block, Result, Sets, ensure};
+use crate::{Block, Control, Result, Sets, ensure};
 
 /// Sets, ready to be summed over, with an optional weight for each member.
-pub struct SetSums {
-    sets_of_genes: Sets,
-    weights: Option<Vec<f64>>,
-    /// Which genes are in any set, if most are not.
-    few_used: Option<Vec<bool>>,
+pub struct SetSums<'a> {
+    sets: &'a Sets,
+    weights: Option<&'a [f64]>,
+    /// How many sets each gene is in.
+    links: Vec<u32>,
+    /// Each gene's line of the table. Those in no set share line 0.
+    line_of_gene: Vec<u32>,
+    n_lines: usize,
+    line_of_member: OnceLock<Vec<u32>>,
+    /// The sets of each gene, with their weights.
+    transposed: OnceLock<(Sets, Option<Vec<f64>>)>,
 }
 
-impl SetSums {
-    pub fn new(sets: &Sets, weights: Option<&[f64]>) -> Result<Self> {
+/// One thread's space, for `N` sums a set.
+#[derive(Default)]
+struct Space<const N: usize> {
+    row: Row,
+    terms: Vec<[f64; N]>,
+    table: Aligned,
+    totals: Vec<[f64; N]>,
+}
+
+impl<'a> SetSums<'a> {
+    pub fn new(sets: &'a Sets, weights: Option<&'a [f64]>) -> Result<Self> {
         sets.check_weights(weights)?;
-        let sets_of_genes = sets.transposed();
-        let weights = weights.map(|weights| sets.transpose_values(&sets_of_genes, weights));
-        let used = sets.used_genes();
-        let few = 2 * used.iter().filter(|&&used| used).count() < used.len();
+        let mut links = vec![0; sets.n_genes()];
+        sets.members()
+            .iter()
+            .for_each(|&gene| links[gene as usize] += 1);
+        let mut last = 0;
+        let line = |&links: &u32| {
+            last += u32::from(links > 0);
+            if links > 0 { last } else { 0 }
+        };
+        let line_of_gene = links.iter().map(line).collect();
         Ok(Self {
-            sets_of_genes,
+            sets,
             weights,
-            few_used: few.then_some(used),
+            links,
+            line_of_gene,
+            n_lines: last as usize + 1,
+            line_of_member: OnceLock::new(),
+            transposed: OnceLock::new(),
         })
     }
 
     pub fn n_sets(&self) -> usize {
-        self.sets_of_genes.n_genes()
+        self.sets.len()
     }
 
-    /// Refuses a block of other genes, or an output that is not cells x sets.
-    pub fn check(&self, block: &Block, n_scores: usize) -> Result<()> {
+    /// Scores every cell from `N` sums over each set.
+    ///
+    /// `prepare` lists `N` terms for each gene that it leaves in the row, and starts each set's
+    /// totals. `finish` is given what that returned, the totals with the weighted terms added, and the
+    /// cell's scores to fill in.
+    pub fn score<const N: usize, Scratch: Default + Send, Cell>(
+        &self,
+        block: &Block,
+        out: &mut [f32],
+        control: &Control,
+        prepare: impl Fn(&mut Scratch, &mut Row, &mut Vec<[f64; N]>, &mut [[f64; N]]) -> Cell + Sync,
+        finish: impl Fn(Cell, &[[f64; N]], &mut [f32]) + Sync,
+    ) -> Result<()> {
+        let (n_sets, abreast) = (self.n_sets(), LINE / N);
         ensure!(
-            block.n_genes() == self.sets_of_genes.len(),
+            block.n_genes() == self.sets.n_genes(),
             "the sets are of other genes than the block"
         );
         ensure!(
-            n_scores == block.n_cells() * self.n_sets(),
+            block.row_width(out.len())? == n_sets,
             "the output is not cells x sets"
         );
-        Ok(())
+        control.plan(block.n_cells());
+        let spaces = PerThread::<(Space<N>, Scratch)>::new();
+        out.par_chunks_mut(abreast * n_sets)
+            .with_max_len(16)
+            .enumerate()
+            .try_for_each(|(tile, out)| {
+                let (
+                    Space {
+                        row,
+                        terms,
+                        table,
+                        totals,
+                    },
+                    scratch,
+                ) = &mut *spaces.mine();
+                let (mut waiting, mut tabled) = (Vec::new(), false);
+                totals.resize(abreast * n_sets, [0.0; N]);
+                for (lane, out) in out.chunks_mut(n_sets).enumerate() {
+                    block.read(tile * abreast + lane, row)?;
+                    terms.clear();
+                    let totals = &mut totals[waiting.len() * n_sets..][..n_sets];
+                    let cell = prepare(scratch, row, terms, totals);
+                    if lane == 0 && self.table_pays(&row.genes, abreast) {
+                        table.reset(self.n_lines * LINE);
+                        tabled = true;
+                    }
+                    if tabled {
+                        let lines = table.as_chunks_mut::<LINE>().0;
+                        for (&gene, &terms) in row.genes.iter().zip(terms.iter()) {
+                            lines[self.line_of_gene[gene as usize] as usize]
+                                .as_chunks_mut()
+                                .0[lane] = terms;
+                        }
+                        waiting.push((cell, out));
+                    } else {
+                        add_to_sets(self, &row.genes, terms, totals);
+                        finish(cell, totals, out);
+                    }
+                }
+                if tabled {
+                    fetch_members(self, table, totals);
+                }
+                for ((cell, out), totals) in waiting.into_iter().zip(totals.chunks(n_sets)) {
+                    finish(cell, totals, out);
+                }
+                control.advance(out.len() / n_sets)
+            })
     }
 
-    /// Drops the genes that are in no set, where passing over them would be the larger cost.
-    pub fn prune(&self, row: &mut Row) {
-        if let Some(used) = &self.few_used {
-            row.keep(used);
-        }
-    }
-
-    /// Adds each gene's `N` terms to the totals of its sets.
-    pub fn add<const N: usize>(
-        &self,
-        terms: impl Iterator<Item = (usize, [f64; N])>,
-        totals: &mut [[f64; N]],
-    ) {
-        add(self, terms, totals);
+    /// Whether cells like one with these genes are quicker through the table. The costs are in
+    /// cycles, roughly.
+    fn table_pays(&self, genes: &[u32], cells: usize) -> bool {
+        let links: usize = genes
+            .iter()
+            .map(|&gene| self.links[gene as usize] as usize)
+            .sum();
+        cells * (2 * links + 8 * genes.len())
+            > 3 * self.sets.members().len() + 2 * self.n_lines + 20 * self.n_sets()
     }
 }
 
-#[with_simd(add = arch())]
+#[with_simd(add_to_sets = arch())]
 #[inline(always)]
-fn add_with<S: Simd, Terms: Iterator<Item = (usize, [f64; N])>, const N: usize>(
+fn add_to_sets_with<S: Simd, const N: usize>(
     _: S,
-    sums: &SetSums,
-    terms: Terms,
+    sums: &SetSums<'_>,
+    genes: &[u32],
+    terms: &[[f64; N]],
     totals: &mut [[f64; N]],
 ) {
+    let (sets_of_genes, weights) = sums.transposed.get_or_init(|| {
+        let transposed = sums.sets.transposed();
+        let weights = sums
+            .weights
+            .map(|weights| sums.sets.transpose_values(&transposed, weights));
+        (transposed, weights)
+    });
     let mut add = |set: u32, terms: [f64; N]| {
         let total = &mut totals[set as usize];
         *total = std::array::from_fn(|term| total[term] + terms[term]);
     };
-    match &sums.weights {
-        None => {
-            for (gene, terms) in terms {
-                for &set in sums.sets_of_genes.genes(gene) {
-                    add(set, terms);
-                }
-            }
-        }
-        Some(weights) => {
-            for (gene, terms) in terms {
-                let weights = &weights[sums.sets_of_genes.span(gene)];
-                for (&set, &weight) in sums.sets_of_genes.genes(gene).iter().zip(weights) {
+    for (&gene, &terms) in genes.iter().zip(terms) {
+        let sets = sets_of_genes.genes(gene as usize);
+        match weights {
+            None => sets.iter().for_each(|&set| add(set, terms)),
+            Some(weights) => {
+                for (&set, &weight) in sets.iter().zip(&weights[sets_of_genes.span(gene as usize)])
+                {
                     add(set, terms.map(|term| term * weight));
                 }
             }
+        }
+    }
+}
+
+/// Adds to `totals`, which is cells x sets.
+#[with_simd(fetch_members = arch())]
+#[inline(always)]
+fn fetch_members_with<S: Simd, const N: usize>(
+    simd: S,
+    sums: &SetSums<'_>,
+    table: &[f64],
+    totals: &mut [[f64; N]],
+) {
+    let lines = sums.line_of_member.get_or_init(|| {
+        let line = |&gene: &u32| sums.line_of_gene[gene as usize];
+        sums.sets.members().iter().map(line).collect()
+    });
+    let (table, n_sets) = (table.as_chunks::<LINE>().0, sums.n_sets());
+    for set in 0..n_sets {
+        let span = sums.sets.span(set);
+        let mut sum = [0.0; LINE];
+        match sums.weights {
+            None => Strip::sum_of(simd, table, 1, &lines[span], |_| 1.0),
+            Some(weights) => {
+                let weights = &weights[span.clone()];
+                Strip::sum_of(simd, table, 1, &lines[span], |at| weights[at])
+            }
+        }
+        .store(&mut sum);
+        for (cell, sum) in sum.as_chunks::<N>().0.iter().enumerate() {
+            add_into(&mut totals[cell * n_sets + set], sum);
         }
     }
 }

@@ -27,7 +27,6 @@ pub fn score(
     out: &mut [f32],
     control: &Control,
 ) -> Result<()> {
-    sums.check(block, out.len())?;
     ensure!(
         terms.n_genes() == block.n_genes(),
         "there must be a centre and a scale for each gene"
@@ -42,18 +41,18 @@ pub fn score(
             "there must be a curve for each set"
         );
     }
-    block.map_rows(
+    sums.score(
+        block,
         out,
         control,
-        || vec![[0.0]; sums.n_sets()],
-        |totals, row, out| {
+        |(), row, gains, totals| {
             totals.as_flattened_mut().copy_from_slice(origins);
-            sums.prune(row);
-            sums.add(
+            gains.extend(
                 row.iter()
-                    .map(|(gene, value)| (gene, [terms.of(gene, value) - terms.of(gene, 0.0)])),
-                totals,
+                    .map(|(gene, value)| [terms.of(gene, value) - terms.of(gene, 0.0)]),
             );
+        },
+        |(), totals, out| {
             let distances = totals.as_flattened();
             match output {
                 Output::Distance => out
