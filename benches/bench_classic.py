@@ -3,7 +3,7 @@
 from functools import partial
 
 import gsakit as gk
-from enrich_cases import command, lncap, random_sets, unseen_tables
+from enrich_cases import command, lncap, odd_collections, unseen_tables
 from harness import DATA, collection, heading, measure, row
 
 TARGETS = {"camera": 0.25, "rank_test": 0.25, "ora": 0.25, "mgsa": 4}
@@ -25,9 +25,9 @@ def main() -> None:
 
     for name in TARGETS:
         method = getattr(gk.enrich, name)
-        for case, (sets, limits) in random_sets().items():
+        for case, (sets, limits) in odd_collections().items():
             call = partial(method, table, sets, **limits)
             row(f"{name}: LNCaP, {case}", measure(call, budget=0.3))
         for case, inputs in unseen_tables().items():
             row(f"{name}: {case}", measure(partial(method, *inputs), budget=0.3))
-        row(f"{name}: command line, LNCaP, GO BP", measure(command(name), budget=1))
+        row(f"{name}: command line, LNCaP, GO BP", command(name))

@@ -1,7 +1,5 @@
 """Whole commands, from start-up to the last file, and the readers and the writer on their own."""
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -9,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 import gsakit as gk
+from enrich_cases import LNCAP
 from gsakit.io.tables import read_table, write_table
-from harness import COLLECTIONS, DATA, heading, measure, row
+from harness import DATA, SET_FILES, heading, measure, row, time_command
 
 
 def command(case: str, *words: object, most_seconds: float | None = None) -> None:
-    line = [sys.executable, "-m", "gsakit", *map(str, words)]
-    timing = measure(lambda: subprocess.run(line, check=True, capture_output=True), repeats=3)
+    timing = time_command(*words)
     target = "" if most_seconds is None else f"{most_seconds:g} s"
     met = "" if most_seconds is None else "yes" if timing.seconds < most_seconds else "no"
     print(f"| {case} | {timing.seconds:.3g} | | | | {target} | {met} |", flush=True)
@@ -23,14 +21,13 @@ def command(case: str, *words: object, most_seconds: float | None = None) -> Non
 
 def main() -> None:
     heading("Files and whole commands")
-    table = DATA / "tables/lncap_pydeseq2.csv.gz"
-    hallmark, gobp = (DATA / "sets" / COLLECTIONS[name] for name in ("hallmark", "gobp"))
+    hallmark, gobp = SET_FILES["hallmark"], SET_FILES["gobp"]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        write_table(read_table(table), folder / "de.xlsx")
+        write_table(read_table(LNCAP), folder / "de.xlsx")
         gsea, report = ["enrich", "gsea", "--sets", hallmark], ["--report", folder / "a.html"]
         command("`gsakit --help`", "--help", most_seconds=0.5)
-        command("`gsakit enrich gsea`, LNCaP, Hallmark", *gsea, table, most_seconds=2)
+        command("`gsakit enrich gsea`, LNCaP, Hallmark", *gsea, LNCAP, most_seconds=2)
         command("The same from xlsx, with a report", *gsea, folder / "de.xlsx", *report)
         cells = DATA / "cells/10x/v3_filtered_feature_bc_matrix"
         vam = ["score", "vam", cells, "--sets", gobp]

@@ -1,22 +1,17 @@
 """GSEA beside GSEApy, and on inputs of other shapes."""
 
 import logging
-import subprocess
-import sys
-import tempfile
 import warnings
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import gsakit as gk
+from enrich_cases import LNCAP, command
 from gsakit._run import thread_count
-from harness import COLLECTIONS, DATA, collection, heading, measure, row
-
-LNCAP = DATA / "tables/lncap_pydeseq2.csv.gz"
+from harness import DATA, SET_FILES, collection, heading, measure, row, time_command
 
 
 def lncap() -> pd.Series:
@@ -103,15 +98,15 @@ def other_shapes() -> None:
 
 
 def command_line() -> None:
-    sets = DATA / "sets" / COLLECTIONS["hallmark"]
+    row("gsea: command line", command("gsea"))
     counts = [DATA / "bulk/lncap_counts.tsv.gz", "--samples", DATA / "bulk/lncap_samples.tsv"]
     counts += ["--case", "DHT", "--control", "control"]
-    with tempfile.TemporaryDirectory() as folder:
-        for case, words in [("table", [LNCAP]), ("counts", counts)]:
-            command = [sys.executable, "-m", "gsakit", "enrich", "gsea", *words, "--sets", sets]
-            command += ["-o", Path(folder) / "result.tsv"]
-            timing = measure(partial(subprocess.run, command, check=True), repeats=3)
-            row(f"`gsakit enrich gsea`, LNCaP {case}, Hallmark", timing)
+    arrays = [DATA / "bulk/P53.txt.gz", "--samples", DATA / "bulk/P53.cls"]
+    arrays += ["--case", "MUT", "--control", "WT"]
+    for method, case, words in [("gsea", "LNCaP counts", counts), ("gsea-samples", "P53", arrays)]:
+        for sets, file in SET_FILES.items():
+            timing = time_command("enrich", method, *words, "--sets", file)
+            row(f"{method}: command line, {case}, {sets}", timing)
 
 
 def tail_error(repeats: int = 12) -> None:
@@ -149,7 +144,3 @@ def main() -> None:
     heading("GSEA, on the LNCaP table with GO BP unless stated")
     for part in PARTS:
         part()
-
-
-if __name__ == "__main__":
-    main()

@@ -1,16 +1,13 @@
 """MREMA: the paper's case, how the cost grows, and inputs unlike the paper's."""
 
-import subprocess
-import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import gsakit as gk
-from harness import COLLECTIONS, DATA, Timing, collection, heading, measure, row
+from enrich_cases import command
+from harness import DATA, Timing, collection, heading, measure, random_sets, row
 
 # The published R code on BLCA with KEGG, timed once on two cores of an AMD EPYC.
 R_SECONDS = {1: 48.0, 2: 63.0, 6: 49.0}
@@ -24,11 +21,6 @@ def read(name: str) -> pd.DataFrame:
 
 def time(table: pd.DataFrame, sets: gk.GeneSets, **options: int) -> Timing:
     return measure(partial(gk.enrich.mrema, table, sets, **options), budget=1.0)
-
-
-def random_sets(table: pd.DataFrame, count: int, size: int) -> gk.GeneSets:
-    rng, genes = np.random.default_rng(0), table.index.to_numpy()
-    return gk.GeneSets({f"s{i}": rng.choice(genes, size, replace=False) for i in range(count)})
 
 
 def resampled(table: pd.DataFrame, genes: np.ndarray) -> pd.DataFrame:
@@ -71,11 +63,11 @@ def other_inputs() -> None:
     cases = {
         "LNCaP, Hallmark": (lncap, collection("hallmark")),
         "LNCaP, GO BP": (lncap, gobp),
-        "LNCaP, 4,000 sets of 3": (lncap, random_sets(lncap, 4_000, 3)),
-        "LNCaP, 200 sets of 2,000": (lncap, random_sets(lncap, 200, 2_000)),
-        "LNCaP, 20,000 sets of 50": (lncap, random_sets(lncap, 20_000, 50)),
-        "Yeast, 2,000 sets of 50": (yeast, random_sets(yeast, 2_000, 50)),
-        "limma-voom (few DE genes), 2,000 sets of 50": (voom, random_sets(voom, 2_000, 50)),
+        "LNCaP, 4,000 sets of 3": (lncap, random_sets(lncap.index, 4_000, 3)),
+        "LNCaP, 200 sets of 2,000": (lncap, random_sets(lncap.index, 200, 2_000)),
+        "LNCaP, 20,000 sets of 50": (lncap, random_sets(lncap.index, 20_000, 50)),
+        "Yeast, 2,000 sets of 50": (yeast, random_sets(yeast.index, 2_000, 50)),
+        "limma-voom (few DE genes), 2,000 sets of 50": (voom, random_sets(voom.index, 2_000, 50)),
         "Noise with LNCaP's errors, GO BP": (unchanged, gobp),
     }
     for name, (table, sets) in cases.items():
@@ -84,12 +76,7 @@ def other_inputs() -> None:
             row(f"{df}DF, {name}", time(table, sets, df=df, **limits))
     row("1DF, LNCaP, GO BP, fold_change=4 (40 DE genes)", time(lncap, gobp, fold_change=4))
     row("1DF, LNCaP, GO BP, one thread", time(lncap, gobp, n_jobs=1))
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "gsakit", "enrich", "mrema"]
-        command += [str(DATA / "tables/lncap_pydeseq2.csv.gz"), "-o", str(Path(folder) / "out.tsv")]
-        command += ["--sets", str(DATA / "sets" / COLLECTIONS["gobp"])]
-        run = partial(subprocess.run, command, check=True, capture_output=True)
-        row("1DF, LNCaP, GO BP, command line", measure(run, budget=2.0))
+    row("1DF, LNCaP, GO BP, command line", command("mrema"))
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import gsakit as gk
-from gsakit._data.matching import match_sets
+from gsakit._data.matching import MatchedSets, match_sets
 from gsakit._data.names import as_names
 from harness import SHARED, Timing, collection, heading, measure, pbmc, row, yardstick_call
 
@@ -35,10 +35,12 @@ def ours(method: str, sets: str, copies: int = 1, **options: Any) -> Timing:
 def matched(name: str) -> dict[str, list[str]]:
     """The sets as gsakit matches them, so that the peers do the same work."""
     genes = as_names(pbmc().var_names)
-    sets = match_sets(collection(name), genes, **SIZES, method="peer")
-    return dict(
-        zip(sets.names, map(list, np.split(genes[sets.members], sets.offsets[1:-1])), strict=True)
-    )
+    return as_lists(match_sets(collection(name), genes, **SIZES, method="peer"), genes)
+
+
+def as_lists(sets: MatchedSets, genes: np.ndarray) -> dict[str, list[str]]:
+    members = np.split(genes[sets.members], sets.offsets[1:-1])
+    return dict(zip(sets.names, map(list, members), strict=True))
 
 
 def rustscenic(cells: anndata.AnnData, sets: dict[str, list[str]]) -> Callable[[], object]:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.io import mmwrite
 
 import gsakit as gk
-from enrich_cases import command, lncap, random_sets, unseen_tables
+from enrich_cases import command, lncap, odd_collections, unseen_tables
 from gsakit._data.matching import match_sets
 from gsakit._data.names import as_names
 from harness import DATA, Timing, collection, heading, measure, row
@@ -62,7 +62,7 @@ def others() -> None:
     slpr = partial(gk.enrich.slpr, effects)
     row("LNCaP, GO BP, one thread", measure(partial(slpr, gobp, n_jobs=1)))
     against_glmnet("LNCaP, Hallmark", effects, collection("hallmark"), target=None)
-    for case, (sets, limits) in random_sets().items():
+    for case, (sets, limits) in odd_collections().items():
         row(f"LNCaP, {case}", measure(partial(slpr, sets, **limits), 3, budget=2))
     for case, (table, sets) in unseen_tables().items():
         row(case, measure(partial(gk.enrich.slpr, table, sets), 3, budget=2))
@@ -76,4 +76,4 @@ def others() -> None:
         row(f"GO BP, 2% of sets active, n_jobs={n_jobs}", measure(call, 1))
     counts = gk.read_matrix(DATA / "bulk/lncap_counts.tsv.gz")
     row("Each of 7 LNCaP samples, GO BP", measure(partial(gk.enrich.slpr, counts, gobp), 1))
-    row("Command line: LNCaP, GO BP", measure(command("slpr"), 3))
+    row("Command line: LNCaP, GO BP", command("slpr"))

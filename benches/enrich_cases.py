@@ -1,16 +1,13 @@
-"""The inputs of the benchmarks of SLPR, MGSA, camera, the rank test and ORA."""
+"""The inputs that the benchmarks of the tests share."""
 
-import subprocess
-import sys
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 import gsakit as gk
 from gsakit.io.tables import read_table
-from harness import COLLECTIONS, DATA
+from harness import DATA, SET_FILES, Timing, time_command
 
 LNCAP = DATA / "tables/lncap_pydeseq2.csv.gz"
 
@@ -21,7 +18,7 @@ def lncap() -> pd.DataFrame:
 
 
 @cache
-def random_sets() -> dict[str, tuple[gk.GeneSets, dict[str, int | None]]]:
+def odd_collections() -> dict[str, tuple[gk.GeneSets, dict[str, int | None]]]:
     """Collections of unusual shapes on LNCaP's genes, with size limits that keep every set."""
     random, genes = np.random.default_rng(0), lncap().index.to_numpy()
 
@@ -52,10 +49,6 @@ def unseen_tables() -> dict[str, tuple[pd.DataFrame, gk.GeneSets]]:
     }
 
 
-def command(method: str) -> Callable[[], object]:
+def command(method: str) -> Timing:
     """`gsakit enrich METHOD` on LNCaP with GO BP, from files."""
-    sets = DATA / "sets" / COLLECTIONS["gobp"]
-    words = ["enrich", method.replace("_", "-"), LNCAP, "--sets", sets]
-    return partial(
-        subprocess.run, [sys.executable, "-m", "gsakit", *words], check=True, capture_output=True
-    )
+    return time_command("enrich", method.replace("_", "-"), LNCAP, "--sets", SET_FILES["gobp"])

@@ -5,12 +5,15 @@ import os
 import platform
 import re
 import statistics
+import subprocess
+import sys
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import anndata
 import numpy as np
@@ -22,7 +25,10 @@ from gsakit._data.names import as_names
 
 SHARED = Path(os.environ.get("GSAKIT_SHARED", Path(__file__).parents[2] / "shared"))
 DATA = SHARED / "data"
-COLLECTIONS = {"gobp": "c5.bp.v7.0.symbols.gmt.gz", "hallmark": "h.all.v2024.1.Hs.symbols.gmt"}
+SET_FILES = {
+    "gobp": DATA / "sets/c5.bp.v7.0.symbols.gmt.gz",
+    "hallmark": DATA / "sets/h.all.v2024.1.Hs.symbols.gmt",
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,18 @@ def measure(call: Callable[[], object], repeats: int = 5, budget: float = 5.0) -
     return Timing(statistics.median(times), resident_mb("VmHWM") - before if linux else np.nan)
 
 
+def time_command(*words: object, repeats: int = 3, budget: float = 3.0) -> Timing:
+    """A whole `gsakit` process, whose memory is not measured."""
+    line = [sys.executable, "-m", "gsakit", *map(str, words)]
+    run = partial(subprocess.run, line, check=True, capture_output=True)
+    return Timing(measure(run, repeats, budget).seconds, np.nan)
+
+
+def random_sets(genes: Any, count: int, size: int) -> gk.GeneSets:
+    random, genes = np.random.default_rng(0), as_names(genes)
+    return gk.GeneSets({at: genes[random.choice(len(genes), size, False)] for at in range(count)})
+
+
 @cache
 def pbmc(copies: int = 1) -> anndata.AnnData:
     """The labelled PBMC cells, 2,638 x 13,714, log-normalised, as float32 CSR."""
@@ -64,7 +82,7 @@ def pbmc(copies: int = 1) -> anndata.AnnData:
 
 @cache
 def collection(name: str) -> gk.GeneSets:
-    return gk.read_gene_sets(DATA / "sets" / COLLECTIONS[name])
+    return gk.read_gene_sets(SET_FILES[name])
 
 
 def yardstick_call(cells: anndata.AnnData, sets: gk.GeneSets) -> Callable[[], object]:
@@ -115,5 +133,11 @@ def row(
             targets.append(f"{least_speedup:g}x")
             met.append(speedup >= least_speedup)
     verdict = "" if not met else "yes" if all(met) else "no"
-    cells = [case, f"{timing.seconds:.3g}", f"{in_y:.2f}", f"{timing.peak_mb:,.0f}", against]
+    cells = [
+        case,
+        f"{timing.seconds:.3g}",
+        f"{in_y:.2f}",
+        f"{timing.peak_mb:,.0f}".removesuffix("nan"),
+        against,
+    ]
     print_row(*cells, ", ".join(targets), verdict)

@@ -177,9 +177,9 @@ mod tests {
 
     #[with_simd(sorts = arch())]
     #[inline(always)]
-    fn sorts_with<S: Simd, K: Sortable + Ord + From<u32>>(simd: S, len: usize) -> bool {
+    fn sorts_with<S: Simd, K: Sortable + Ord>(simd: S, key: fn(u32) -> K, len: usize) -> bool {
         let mut random = stream(len as u64, &[]);
-        let mut draw = |_| K::from(random.random_range(0..len as u32));
+        let mut draw = |_| key(random.random_range(0..len as u32));
         let given: Vec<_> = (0..room(len))
             .map(|_| Lanes(std::array::from_fn(&mut draw)))
             .collect();
@@ -197,8 +197,8 @@ mod tests {
     #[test]
     fn every_lane_is_sorted_at_every_length() {
         for len in (1..140).chain([256, 257, 513, 1100, 2049, 4097, 8200]) {
-            assert!(sorts::<u32>(len), "{len}");
+            assert!(sorts(u32::from, len), "{len}");
         }
-        assert!(sorts::<u64>(600) && sorts_with::<_, u32>(pulp::Scalar, 600));
+        assert!(sorts(u64::from, 600) && sorts_with(pulp::Scalar, u32::from, 600));
     }
 }
