@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand_distr::Exp1;
 
 use super::Posterior;
-use super::cover::{Annotation, Cover};
+use super::cover::{Annotation, Cover, Tally};
 use crate::numeric::random::Stream;
 use crate::{Control, Result};
 
@@ -39,6 +39,10 @@ pub struct Chain<'a> {
     chosen: [usize; 3],
     cover: Cover<'a>,
     changes: usize,
+    /// Tries to switch a set on since the last change.
+    refusals: usize,
+    /// For each set, its genes that no active set covered after so many changes.
+    uncovered: Vec<Option<(usize, Tally)>>,
     active: Vec<Active>,
     is_active: Vec<bool>,
     /// Steps taken since burn-in.
@@ -62,6 +66,8 @@ impl<'a> Chain<'a> {
             random,
             cover: Cover::new(annotation),
             changes: 0,
+            refusals: 0,
+            uncovered: vec![None; annotation.sets.len()],
             active: Vec::new(),
             is_active: vec![false; annotation.sets.len()],
             step: 0,
@@ -117,7 +123,7 @@ impl<'a> Chain<'a> {
         let [_, _, p] = self.parameters(self.chosen);
         let log_odds = p.yes - p.no;
         if !self.is_active[set] {
-            if self.gains_more_than(set, None, needed - log_odds) {
+            if self.adds_more_than(set, needed - log_odds) {
                 self.switch_on(set);
             }
         } else if let Some(slot) = self.active.iter().position(|active| active.set == set)
@@ -198,10 +204,29 @@ impl<'a> Chain<'a> {
         let [per_hit, per_other] = self.credits();
         let active = &mut self.active[slot];
         if active.as_of != Some(self.changes) {
-            active.held_alone = self.cover.held_alone(active.set);
+            active.held_alone = self.cover.free(active.set, Some(active.set));
             active.as_of = Some(self.changes);
         }
         per_hit * active.held_alone[0] as f64 + per_other * active.held_alone[1] as f64
+    }
+
+    /// As `gains_more_than` with no set leaving. Once the cover has lasted long enough for the same
+    /// sets to come round again, their counts are kept.
+    fn adds_more_than(&mut self, set: usize, needed: f64) -> bool {
+        self.refusals += 1;
+        if self.refusals < self.uncovered.len() {
+            return self.gains_more_than(set, None, needed);
+        }
+        let [hits, others] = match self.uncovered[set] {
+            Some((as_of, tally)) if as_of == self.changes => tally,
+            _ => {
+                self.uncovered[set]
+                    .insert((self.changes, self.cover.free(set, None)))
+                    .1
+            }
+        };
+        let [per_hit, per_other] = self.credits();
+        per_hit * hits as f64 + per_other * others as f64 > needed
     }
 
     /// Whether covering `set`, once `leaving` is off, adds over `needed` to the log likelihood.
@@ -231,7 +256,7 @@ impl<'a> Chain<'a> {
 
     fn switch_on(&mut self, set: usize) {
         self.cover.add(set);
-        self.changes += 1;
+        (self.changes, self.refusals) = (self.changes + 1, 0);
         self.is_active[set] = true;
         self.active.push(Active {
             set,
@@ -246,7 +271,7 @@ impl<'a> Chain<'a> {
             set, since_step, ..
         } = self.active.swap_remove(slot);
         self.cover.remove(set);
-        self.changes += 1;
+        (self.changes, self.refusals) = (self.changes + 1, 0);
         self.is_active[set] = false;
         self.steps_active[set] += self.step - since_step;
     }

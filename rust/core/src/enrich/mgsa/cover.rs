@@ -77,11 +77,11 @@ impl<'a> Cover<'a> {
             .sum()
     }
 
-    /// The genes that only this active set covers.
-    pub fn held_alone(&self, set: usize) -> Tally {
+    /// `count_free` of a set's hits and of its other genes.
+    pub fn free(&self, set: usize, leaving: Option<usize>) -> Tally {
         self.annotation
             .split(set)
-            .map(|genes| self.count_free(genes, Some(set)))
+            .map(|genes| self.count_free(genes, leaving))
     }
 
     pub fn add(&mut self, set: usize) {
