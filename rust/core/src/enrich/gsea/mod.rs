@@ -62,9 +62,11 @@ fn enrichment_of(ranking: &Ranking, sets: &Sets) -> Enrichment {
         edge_genes: Vec::new(),
     };
     for set in places.iter() {
-        let peak = walk::peak(ranking, set);
-        found.es.push(peak.es);
-        found.edge_genes.extend(peak.leading_edge(ranking, set));
+        let es = walk::score(ranking, set);
+        found.es.push(es);
+        found
+            .edge_genes
+            .extend(walk::leading_edge(ranking, set, es));
         found.edge_offsets.push(found.edge_genes.len());
     }
     found
@@ -152,7 +154,7 @@ pub fn scores_by_ranking(
             let ranking = Ranking::new(row.as_slice().expect("standard layout"), weighting)?;
             let places = SetPlaces::new(&ranking, sets, &by_gene);
             for (score, set) in scores.iter_mut().zip(places.iter()) {
-                *score = ranking.restore(walk::peak(&ranking, set).es) as f32;
+                *score = ranking.restore(walk::score(&ranking, set)) as f32;
             }
             control.check()
         })?;

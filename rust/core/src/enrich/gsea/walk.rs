@@ -1,6 +1,6 @@
 //! The walk of given sets, in double precision.
 
-use super::ranking::Ranking;
+use super::ranking::{Place, Ranking};
 use crate::Sets;
 
 /// Deviations this close are equal, and the positive one is the score.
@@ -31,14 +31,10 @@ impl<'a> SetPlaces<'a> {
     }
 }
 
-pub struct Peak {
-    pub es: f64,
-    /// How many genes of the ranking come before the peak.
-    cut: u32,
-}
-
-/// The largest deviation of a set's walk, which takes a run of ties in one step.
-pub fn peak(ranking: &Ranking, set: &[u32]) -> Peak {
+/// For each member, the walk's height just before its run of ties and just after it, which it takes in
+/// one step. Part of the way through a run, the first is too high and the second too low to be extreme.
+#[inline(always)]
+fn heights(ranking: &Ranking, set: &[u32]) -> impl Iterator<Item = (Place, f64, f64)> {
     let places = || set.iter().map(|&place| ranking.places[place as usize]);
     let total: f64 = places().map(|place| place.signed_weight.abs()).sum();
     let (even, total) = if total > 0.0 {
@@ -47,49 +43,42 @@ pub fn peak(ranking: &Ranking, set: &[u32]) -> Peak {
         (1.0, set.len() as f64)
     };
     let (per_weight, per_miss) = (1.0 / total, 1.0 / (ranking.len() - set.len()) as f64);
-    let (mut high, mut low) = (
-        Peak { es: 0.0, cut: 0 },
-        Peak {
-            es: 0.0,
-            cut: u32::MAX,
-        },
-    );
     let (mut weight, mut hits) = (0.0, 0.0);
-    // Part of the way through a run, `before` is too high and `after` too low to be extreme.
-    for place in places() {
+    places().map(move |place| {
         let before = weight * per_weight - (f64::from(place.start) - hits) * per_miss;
         weight += place.signed_weight.abs() + even;
         hits += 1.0;
         let after = weight * per_weight - (f64::from(place.end) - hits) * per_miss;
-        if before < low.es - TIE {
-            low = Peak {
-                es: before,
-                cut: place.start,
-            };
-        }
-        if after > high.es + TIE {
-            high = Peak {
-                es: after,
-                cut: place.end,
-            };
-        }
+        (place, before, after)
+    })
+}
+
+/// The largest deviation of a set's walk.
+pub fn score(ranking: &Ranking, set: &[u32]) -> f64 {
+    let (mut high, mut low) = (0.0, 0.0);
+    for (_, before, after) in heights(ranking, set) {
+        low = if before < low { before } else { low };
+        high = if after > high { after } else { high };
     }
-    if ranking.absolute || high.es + TIE >= -low.es {
-        high
-    } else {
-        low
+    match (ranking.absolute || high + TIE >= -low, high > TIE) {
+        (true, true) => high,
+        (true, false) => 0.0,
+        (false, _) => low,
     }
 }
 
-impl Peak {
-    /// The set's genes from the nearer end of the ranking to the peak.
-    pub fn leading_edge(&self, ranking: &Ranking, set: &[u32]) -> Vec<u32> {
-        let (above, below) = set.split_at(set.partition_point(|&place| place < self.cut));
-        let gene = |&place: &u32| ranking.genes[place as usize];
-        if self.es >= 0.0 {
-            above.iter().map(gene).collect()
-        } else {
-            below.iter().rev().map(gene).collect()
-        }
+/// The set's genes from the nearer end of the ranking to where the walk first reaches its score.
+pub fn leading_edge(ranking: &Ranking, set: &[u32], es: f64) -> Vec<u32> {
+    let peak = heights(ranking, set).find_map(|(place, before, after)| match es {
+        0.0 => Some(0),
+        0.0.. => (after >= es - TIE).then_some(place.end),
+        _ => (before <= es + TIE).then_some(place.start),
+    });
+    let (above, below) = set.split_at(set.partition_point(|&place| Some(place) < peak));
+    let gene = |&place: &u32| ranking.genes[place as usize];
+    if es >= 0.0 {
+        above.iter().map(gene).collect()
+    } else {
+        below.iter().rev().map(gene).collect()
     }
 }
