@@ -1,19 +1,15 @@
-"""Gene identifiers: as text, and as keys that forgive differences of spelling."""
+"""Identifiers and headers: as text, in order, and found among others."""
 
-import re
-from collections import Counter
 from collections.abc import Hashable, Iterable
-from itertools import count, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Names: TypeAlias = NDArray[np.object_]
+from gsakit import _core
 
-# An Ensembl version, or the ".0" of an Entrez id that was once a float.
-_SUFFIXED = re.compile(r"(ENS[A-Z]*\d+)\.\d+|(\d+)\.0")
+Names: TypeAlias = NDArray[np.object_]
 
 
 def _text(value: Any) -> str:
@@ -24,10 +20,16 @@ def _text(value: Any) -> str:
     return "" if value is None or value is pd.NA or value != value else str(value)
 
 
+def _listed(values: Iterable[Any]) -> list[Any]:
+    return values.tolist() if hasattr(values, "tolist") else list(values)
+
+
 def as_names(values: Iterable[Any]) -> NDArray[np.object_]:
     """Identifiers as an array of `str`: 7157.0 is "7157", and a missing one is empty."""
-    items = values.tolist() if hasattr(values, "tolist") else values
-    return np.array([item if type(item) is str else _text(item) for item in items], dtype=object)
+    items = _listed(values)
+    if set(map(type, items)) != {str}:
+        items = [item if type(item) is str else _text(item) for item in items]
+    return np.fromiter(items, object, len(items))
 
 
 def name_order(names: Names) -> NDArray[np.intp]:
@@ -41,35 +43,12 @@ def plain_name(name: Hashable) -> str:
     return "".join(filter(str.isalnum, str(name).lower()))
 
 
-def _loose_keys(names: Iterable[str]) -> list[str]:
-    """The same key for names that differ by case, outer spaces or a version suffix."""
-    return [
-        match[1] or match[2] if "." in key and (match := _SUFFIXED.fullmatch(key)) else key
-        for key in map(str.upper, map(str.strip, names))
-    ]
-
-
-def _positions(wanted: Iterable[str], known: dict[str, int]) -> NDArray[np.int64]:
-    return np.fromiter(map(known.get, wanted, repeat(-1)), np.int64)
-
-
 def locate(wanted: Iterable[str], genes: Iterable[str]) -> tuple[NDArray[np.int64], list[int]]:
     """Each wanted name's position in `genes` (-1 if absent), and which were matched loosely.
 
-    Exact matches come first. A loose match must fit exactly one gene.
+    A loose match ignores letter case, outer spaces and version suffixes, and must fit one gene.
     """
-    wanted = list(wanted)
-    exact = dict(zip(genes, count()))
-    found = _positions(wanted, exact)
-    missing = np.flatnonzero(found < 0)
-    if len(missing) == 0:
-        return found, []
-    keys = _loose_keys(exact)
-    loose = dict(zip(keys, exact.values(), strict=True))
-    if len(loose) < len(keys):
-        loose |= {key: -1 for key, copies in Counter(keys).items() if copies > 1}
-    found[missing] = _positions(_loose_keys(map(wanted.__getitem__, missing.tolist())), loose)
-    return found, missing[found[missing] >= 0].tolist()
+    return _core.names.locate(_listed(wanted), _listed(genes))
 
 
 def count_found(wanted: Iterable[str], genes: Iterable[str]) -> int:

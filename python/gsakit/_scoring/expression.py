@@ -83,8 +83,8 @@ def distinct_genes(
     names: NDArray[np.object_],
 ) -> tuple[NDArray[np.object_], NDArray[np.uint32] | None]:
     """The distinct names, and each column's place among them unless that is its own."""
-    listed = names.tolist()
-    if len(set(listed) - {""}) == len(listed):
+    distinct = set(names.tolist())
+    if len(distinct) == len(names) and "" not in distinct:
         return names, None
     places, genes = pd.factorize(np.where(names == "", None, names))  # type: ignore[call-overload]
     if unnamed := int((places < 0).sum()):

@@ -7,6 +7,7 @@ mod gsea;
 mod linalg;
 mod mgsa;
 mod mrema;
+mod names;
 mod run;
 mod score;
 
@@ -17,7 +18,7 @@ mod _core {
         gsva::gsva, reconstruction::reconstruction, summaries::summaries, sums::sums, vam::vam,
     };
     #[pymodule_export]
-    use crate::{gsea::gsea, linalg::linalg, mgsa::mgsa, mrema::mrema};
+    use crate::{gsea::gsea, linalg::linalg, mgsa::mgsa, mrema::mrema, names::names};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

@@ -9,6 +9,7 @@ pub mod compare;
 pub mod control;
 pub mod enrich;
 pub mod error;
+pub mod names;
 pub mod numeric;
 pub mod rows;
 pub mod score;
