@@ -1,7 +1,7 @@
 """The SLPR paper's simulations: how well SLPR, MGSA and the rank test rank the active sets."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -46,6 +46,10 @@ MODELS = [
     Model("Large effect", (0.93, 0.74, 0.72), effect=2.0),
     Model("Small threshold", (0.86, 0.73, 0.70), threshold=1.0),
     Model("Large threshold", (0.87, 0.70, 0.71), threshold=2.326),
+]
+# Chosen after the first run, to find why MGSA does better here than in the paper.
+SMALLER_EFFECT = [
+    replace(model, name=f"{model.name}, effect 0.75", effect=0.75) for model in MODELS[:3]
 ]
 
 
@@ -102,7 +106,7 @@ def draw(runs: dict[Model, list[pd.DataFrame]], areas: dict[Model, pd.DataFrame]
 
 def main(out: Path) -> None:
     runs, areas, rows = {}, {}, []
-    for model in MODELS:
+    for model in MODELS + SMALLER_EFFECT:
         sets = gk.read_gene_sets(model.collection)
         outcomes = [rank_sets(model, sets, seed) for seed in range(model.data_sets)]
         runs[model] = [scores for scores, _ in outcomes]
