@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import linalg, stats
+from scipy import linalg, sparse, stats
 
 import gsakit as gk
 from cell_data import (
@@ -141,6 +141,14 @@ def test_own_pca_finds_every_one_of_many_equal_components(noise):
     expected = gk.score.reset(values, sets, embedding=u[:, :12] * s[:12], rank=14, normalize=False)
     assert result.params["n_pcs"] == 12
     assert_close(result.scores, expected.scores, 2e-3)
+
+
+@pytest.mark.filterwarnings("error::gsakit.InputWarning")
+def test_own_pca_of_noise_converges_though_its_components_are_close():
+    values = sparse.random_array((5000, 10_000), density=0.01, rng=np.random.default_rng(0))
+    genes = [f"g{at}" for at in range(10_000)]
+    result = gk.score.reset(values, {"any": genes[:20]}, genes=genes)
+    assert result.params["pca_passes"] < 60
 
 
 def test_x_pca_is_the_default_target():

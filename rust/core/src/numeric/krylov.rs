@@ -99,12 +99,16 @@ impl Krylov {
             .map(|(pair, value)| squares[(pair, pair)].max(0.0).sqrt() / value);
         let residual = residuals.fold(0.0, f64::max);
         if last || residual <= self.tolerance {
-            let tied = |run: &[f64]| run[0] - run[run.len() - 1] <= 10.0 * self.tolerance * run[0];
+            let tied = |high: f64, low: f64| high - low <= 10.0 * self.tolerance * high;
+            // More copies of the last value would only displace its like.
+            let least = values.get(self.rank - 1).copied().unwrap_or(0.0);
+            let crowds =
+                |run: &[f64]| tied(run[0], run[run.len() - 1]) && !tied(run[run.len() - 1], least);
             return Ok(Some(Estimate {
                 vectors: self.basis.times(vectors.as_ref()),
                 residual,
                 crowded: self.first_width < self.rank.min(size)
-                    && values.windows(self.first_width).any(tied),
+                    && values.windows(self.first_width).any(crowds),
             }));
         }
         self.schedule_check(residual);
