@@ -91,5 +91,5 @@ def test_warns_when_the_chains_are_too_short():
     [{"alpha": 0}, {"beta": [0.5, 1]}, {"p": []}, {"p": "x"}, {"chains": 1}, {"steps": 0}],
 )
 def test_refuses_impossible_settings(options):
-    with pytest.raises(gk.InputError, match=next(iter(options))):
+    with pytest.raises(gk.InputError, match=rf"\b{next(iter(options))}\b"):
         gk.enrich.mgsa(TABLE, SETS, **options)

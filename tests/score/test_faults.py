@@ -243,9 +243,9 @@ def test_ctrl_c_stops_the_extension_which_holds_no_gil(method, monkeypatch):
 
 
 def test_a_progress_bar_appears_on_long_work(monkeypatch, capsys):
+    monkeypatch.setattr(_run, "_SECONDS_BEFORE_BAR", 0)
     gk.score.vam(COUNTS, SETS, progress=False)
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr(_run, "_SECONDS_BEFORE_BAR", 0)
     gk.score.vam(COUNTS, SETS, progress=True)
     assert "vam" in capsys.readouterr().err
 
