@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 import gsakit as gk
-from support import SMALL, shared, small_table
+from support import SMALL, real_sets, shared, small_table
 
 COUNTS = small_table("cells_counts").copy()  # The copy is one block, and quick to add columns to.
 LOGGED = np.log1p(COUNTS.div(COUNTS.sum(axis=1), axis=0) * 1e4)
@@ -20,20 +20,12 @@ def as_anndata(frame, layout=sparse.csr_matrix):
     return anndata.AnnData(layout(frame.to_numpy()), obs, pd.DataFrame(index=frame.columns))
 
 
-def real_sets(name):
-    return gk.read_gene_sets(shared(f"data/sets/{name}"))
-
-
 def biocarta():
     return real_sets("c2.cp.biocarta.v7.0.symbols.gmt")
 
 
 def hallmark():
     return real_sets("h.all.v2024.1.Hs.symbols.gmt")
-
-
-def real_reference(name):
-    return pd.read_csv(shared(f"reference/real/{name}.tsv"), sep="\t", index_col=0)
 
 
 @cache

@@ -17,11 +17,11 @@ import pytest
 import gsakit as gk
 from cell_data import LOGGED
 from cell_data import SETS as CELL_SETS
-from support import SMALL, small_table
+from support import SMALL, bulk_design, small_table
 
 SETS = dict(list(gk.read_gene_sets(SMALL / "bulk_sets.gmt").items())[:8])
 TABLE, CELLS = (small_table("de_table"), SETS), (LOGGED, CELL_SETS)
-GROUPS = {"groups": small_table("bulk_samples")["group"], "case": "case", "control": "control"}
+GROUPS = bulk_design()
 CALLS = {
     "mrema 1": ("enrich.mrema", TABLE, {}),
     "mrema 2": ("enrich.mrema", TABLE, {"df": 2}),

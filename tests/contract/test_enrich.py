@@ -26,7 +26,7 @@ from scipy.stats import false_discovery_control
 
 import gsakit as gk
 from gsakit.cli import main
-from support import SMALL, small_table
+from support import SMALL, bulk_design, small_table
 
 pytestmark = pytest.mark.filterwarnings(
     "error", "ignore:Too few samples", "ignore:.*multi-threaded.*fork:DeprecationWarning"
@@ -35,7 +35,7 @@ pytestmark = pytest.mark.filterwarnings(
 SETS = dict(list(gk.read_gene_sets(SMALL / "bulk_sets.gmt").items())[:10])
 TABLE = small_table("de_table")
 MATRIX = small_table("bulk_log")
-GROUPS = {"groups": small_table("bulk_samples")["group"], "case": "case", "control": "control"}
+GROUPS = bulk_design()
 
 
 class Method:

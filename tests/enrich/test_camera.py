@@ -4,10 +4,10 @@ import pytest
 from scipy import stats
 
 import gsakit as gk
-from support import SMALL, small_table
+from support import SMALL, bulk_design, small_table
 
 SETS = gk.read_gene_sets(SMALL / "bulk_sets.gmt")
-DESIGN = {"groups": small_table("bulk_samples")["group"], "case": "case", "control": "control"}
+DESIGN = bulk_design()
 
 
 def by_set(result):

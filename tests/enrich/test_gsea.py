@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import gsakit as gk
 from gsakit._contrasts.walk import walks
-from support import SMALL, shared, small_table
+from support import SMALL, real_reference, shared, small_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::gsakit.InputWarning")
 
@@ -90,7 +90,7 @@ def test_agrees_with_fgsea(mode):
 
 
 def test_agrees_with_fgsea_down_to_the_smallest_pvalues():
-    expected = pd.read_csv(shared("reference/real/th1_reactome_gsea.tsv"), sep="\t", index_col=0)
+    expected = real_reference("th1_reactome_gsea")
     ranks, sets = shared("data/tables/naive.vs.th1.rnk"), shared("data/sets/mouse.reactome.gmt")
     result = gsea(ranks, sets, mode="signed", min_size=15, max_size=500)
     assert set(result.index) == set(expected.index)

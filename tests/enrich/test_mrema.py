@@ -15,9 +15,9 @@ import gsakit as gk
 from gsakit import _core
 from gsakit.enrich._mrema import MIXTURE
 from gsakit.enrich._random_sets import pvalues_by_size
-from support import SMALL, shared, small_table
+from support import SMALL, real_reference, real_sets, shared, small_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::gsakit._errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::gsakit.InputWarning")
 
 OUTSIDE = [f"{name}_outside" for name in MIXTURE]
 LEAST_SD = np.sqrt(0.005)
@@ -158,9 +158,9 @@ def test_agrees_with_r(table, sets, df):
 
 @pytest.mark.parametrize("df", [1, 2, 6])
 def test_agrees_with_r_on_bladder_cancer(df):
-    kegg = gk.read_gene_sets(shared("data/sets/kegg_entrez.gmt"))
+    kegg = real_sets("kegg_entrez.gmt")
     table = real_table("blca_deseq2.csv").dropna()
-    reference = pd.read_csv(shared("reference/real/blca_kegg_mrema.tsv"), sep="\t", index_col=0)
+    reference = real_reference("blca_kegg_mrema")
     assert_agrees_with_r(table[table.index.isin(kegg.genes)], kegg, reference, df)
 
 

@@ -143,8 +143,7 @@ def test_real_tables():
 
 
 def ranked(data, column=None):
-    (contrast,) = read_contrasts(data, ranking(column))
-    return pd.Series(contrast.values["statistic"], contrast.genes)[T.index]
+    return read(data, ranking(column)).statistic[T.index]
 
 
 @pytest.mark.parametrize("name", ["F", "LR", "pvalue", "padj"])

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info
 
 import gsakit as gk
 from gsakit.cli import main
-from support import SMALL, shared, small_table
+from support import SMALL, real_reference, real_sets, shared, small_table
 
 SETS = gk.read_gene_sets(SMALL / "bulk_sets.gmt")
 TABLE = small_table("de_table")
@@ -79,8 +79,8 @@ def test_weights_and_rules_agree_with_glmnet(rule):
 
 def test_agrees_with_glmnet_on_lncap_with_the_same_bits_on_any_threads():
     table = pd.read_csv(shared("data/tables/lncap_pydeseq2.csv.gz"), index_col=0)
-    sets = gk.read_gene_sets(shared("data/sets/c5.bp.v7.0.symbols.gmt.gz"))
-    expected = pd.read_csv(shared("reference/real/lncap_gobp_slpr.tsv"), sep="\t", index_col=0)
+    sets = real_sets("c5.bp.v7.0.symbols.gmt.gz")
+    expected = real_reference("lncap_gobp_slpr")
     limits = threadpool_info()
     result, threaded = (
         gk.enrich.slpr(table, sets, folds=np.arange(len(table)) % 10, n_jobs=n) for n in (1, 3)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import gsakit as gk
 from gsakit.io.gene_sets import as_gene_sets
 from gsakit.io.tables import write_table
-from support import shared
+from support import real_sets, saved, shared
 
 SETS = {"one / 1": ("7157", "NA", "nan"), "two": ("B",)}
 FILES = {
@@ -29,8 +29,7 @@ SIGNED = gk.GeneSets({"a": {"X": 2, "Y": -1, "Z": 0}, "b": {"X": -3}, "none": {}
 
 
 def read(folder, name, text):
-    (folder / name).write_bytes(text.encode())
-    return gk.read_gene_sets(folder / name)
+    return gk.read_gene_sets(saved(folder, name, text))
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -160,12 +159,12 @@ def test_rename_genes():
     ],
 )
 def test_real_collections(name, n_sets):
-    assert len(gk.read_gene_sets(shared(f"data/sets/{name}"))) == n_sets
+    assert len(real_sets(name)) == n_sets
 
 
 @pytest.mark.filterwarnings("ignore::gsakit.InputWarning")
 def test_a_real_id_map():
-    kegg = gk.read_gene_sets(shared("data/sets/kegg_entrez.gmt"))
+    kegg = real_sets("kegg_entrez.gmt")
     id_map = shared("data/bulk/human_ensembl_entrez_symbol.tsv.gz")
     renamed = kegg.rename_genes(id_map, old="entrez", new="symbol")
     assert {"GAPDH", "PKM", "HK1"} <= set(renamed["hsa00010_Glycolysis_/_Gluconeogenesis"])

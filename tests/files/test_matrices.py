@@ -9,7 +9,7 @@ from scipy import io, sparse
 
 import gsakit as gk
 from gsakit.io.matrices import annotation_columns
-from support import shared
+from support import saved, shared
 
 COUNTS = pd.DataFrame({"s1": [1, 3, 5], "s2": [2, 4, 0]}, index=["A", "NA", "A"])
 ROWS = "A\t{0}1\t2\nNA\t{0}3\t4\nA\t{0}5\t0\n"
@@ -24,11 +24,6 @@ LAYOUTS = {
     "htseq.tsv": "gene\ts1\ts2\n" + ROWS.format("") + "__no_feature\t900\t800\n",
     "totals.tsv": "gene\tTotal\ts1\ts2\n" + ROWS.format("3\t") + "Total\t15\t9\t6\n",
 }
-
-
-def saved(folder, name, text):
-    (folder / name).write_text(text)
-    return folder / name
 
 
 @pytest.mark.filterwarnings("ignore:The last row")

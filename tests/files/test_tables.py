@@ -14,7 +14,7 @@ import gsakit as gk
 from gsakit.io import _grid
 from gsakit.io._text import read_text
 from gsakit.io.tables import TABLE_SUFFIXES, read_gene_list, read_table, write_table
-from support import shared
+from support import saved, shared
 
 CLEAN = "gene,logFC,padj\nTP53,1.5,0.01\nNA,-2.25,\nnan,1234.5,1e-30\nIDS,0.125,1\n"
 EXPECTED = pd.DataFrame(
@@ -55,12 +55,6 @@ SAVED_AS = {
 }
 
 
-def saved(folder, text, name="table.csv"):
-    path = folder / name
-    path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return path
-
-
 def workbook(path, **sheets):
     book = openpyxl.Workbook(write_only=True)
     for name, rows in sheets.items():
@@ -80,11 +74,11 @@ def assert_same(found, expected):
 @pytest.mark.filterwarnings("ignore:The last row")
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_ways_of_saving_give_one_table(tmp_path, way):
-    assert_same(read_table(saved(tmp_path, SAVED_AS[way])), EXPECTED)
+    assert_same(read_table(saved(tmp_path, "table.csv", SAVED_AS[way])), EXPECTED)
 
 
 def test_gzip(tmp_path):
-    assert_same(read_table(saved(tmp_path, gzip.compress(CLEAN.encode()), "a.CSV.GZ")), EXPECTED)
+    assert_same(read_table(saved(tmp_path, "a.CSV.GZ", gzip.compress(CLEAN.encode()))), EXPECTED)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +101,7 @@ def test_gzip(tmp_path):
 )
 def test_refusals_name_the_cause(tmp_path, name, content, cause):
     with pytest.raises(gk.InputError, match=cause):
-        read_table(saved(tmp_path, content, name))
+        read_table(saved(tmp_path, name, content))
 
 
 def test_paths_that_are_not_files(tmp_path):
@@ -117,22 +111,22 @@ def test_paths_that_are_not_files(tmp_path):
 
 
 def test_three_decimals_are_decimals(tmp_path):
-    table = read_table(saved(tmp_path, "gene\ta\nX\t1.940\nY\t7.000\n"))
+    table = read_table(saved(tmp_path, "table.csv", "gene\ta\nX\t1.940\nY\t7.000\n"))
     assert table["a"].tolist() == [1.94, 7]
 
 
 @pytest.mark.parametrize("header", ["", "ID\tt\n", "# ranked\n", "\t0\n", "x\n"])
 def test_rnk_with_any_header(tmp_path, header):
-    table = read_table(saved(tmp_path, header + "IDS\t2.5\n007\t-Inf\n7157\t1\n", "a.rnk"))
+    table = read_table(saved(tmp_path, "a.rnk", header + "IDS\t2.5\n007\t-Inf\n7157\t1\n"))
     assert table.iloc[:, 0].to_dict() == {"IDS": 2.5, "007": -np.inf, "7157": 1}
 
 
 def test_row_numbers_never_pass_for_entrez_ids(tmp_path):
-    shuffled = read_table(saved(tmp_path, '"",logFC\n2,0.5\n3,1.5\n1,2.5\n'))
+    shuffled = read_table(saved(tmp_path, "table.csv", '"",logFC\n2,0.5\n3,1.5\n1,2.5\n'))
     assert isinstance(shuffled.index, pd.RangeIndex)
-    filtered = read_table(saved(tmp_path, '"",logFC,entrez\n2,0.5,7157\n9,1.5,4193\n'))
+    filtered = read_table(saved(tmp_path, "table.csv", '"",logFC,entrez\n2,0.5,7157\n9,1.5,4193\n'))
     assert filtered.index.tolist() == ["7157", "4193"]
-    entrez = read_table(saved(tmp_path, '"",logFC\n7157,0.5\n4193,1.5\n'))
+    entrez = read_table(saved(tmp_path, "table.csv", '"",logFC\n7157,0.5\n4193,1.5\n'))
     assert entrez.index.tolist() == ["7157", "4193"]
 
 
@@ -150,14 +144,14 @@ def test_workbooks(tmp_path):
 
 def test_symbols_made_into_dates_draw_a_warning(tmp_path):
     book = workbook(tmp_path / "a.xlsx", de=[["gene", "t"], [date(2024, 9, 2), 1], ["A", 2]])
-    for path in (book, saved(tmp_path, "gene,t\n1-Mar,1\nMARCH1,2\n")):
+    for path in (book, saved(tmp_path, "table.csv", "gene,t\n1-Mar,1\nMARCH1,2\n")):
         with pytest.warns(gk.InputWarning, match=r"^1 name\(s\).*look like dates"):
             read_table(path)
 
 
 def test_limits(tmp_path, monkeypatch):
     with pytest.raises(gk.InputError, match="more than 1 MB"):
-        read_text(saved(tmp_path, gzip.compress(b"a" * 2**21), "a.gz"), 2**20)
+        read_text(saved(tmp_path, "a.gz", gzip.compress(b"a" * 2**21)), 2**20)
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1048576"] = "gene", "stray"
     book.save(tmp_path / "a.xlsx")
@@ -165,7 +159,7 @@ def test_limits(tmp_path, monkeypatch):
         read_table(tmp_path / "a.xlsx")
     monkeypatch.setattr(_grid, "MAX_COLUMNS", 2)
     with pytest.raises(gk.InputError, match="3 columns"):
-        read_table(saved(tmp_path, CLEAN))
+        read_table(saved(tmp_path, "table.csv", CLEAN))
 
 
 @pytest.mark.parametrize(
@@ -181,7 +175,7 @@ def test_limits(tmp_path, monkeypatch):
     ],
 )
 def test_gene_lists(tmp_path, text):
-    assert read_gene_list(saved(tmp_path, text, "genes.txt")) == ["IDS", "NA", "7157"]
+    assert read_gene_list(saved(tmp_path, "genes.txt", text)) == ["IDS", "NA", "7157"]
 
 
 @pytest.mark.filterwarnings("ignore::gsakit.InputWarning")
@@ -205,7 +199,7 @@ def test_names_stay_text_in_spreadsheets(tmp_path, capsys):
 
 
 def test_a_table_too_large_for_a_sheet_leaves_the_old_file(tmp_path):
-    path = saved(tmp_path, "old", "a.xlsx")
+    path = saved(tmp_path, "a.xlsx", "old")
     with pytest.raises(gk.InputError, match="at most 32,767"):
         write_table(pd.DataFrame({"genes": ["A;" * 20_000]}), path)
     assert path.read_text() == "old"
@@ -235,7 +229,7 @@ def test_any_table_reads_back_exactly_or_is_called_ambiguous(
     for gene, values in rows.items():
         writer.writerow([gene, *(repr(value).replace(".", decimal) for value in values)])
     try:
-        found = read_table(saved(tmp_path_factory.getbasetemp(), text.getvalue()))
+        found = read_table(saved(tmp_path_factory.getbasetemp(), "table.csv", text.getvalue()))
     except gk.InputError as error:
         assert "decimal mark or a thousands separator" in str(error)
     else:
@@ -258,7 +252,7 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text):
         for suffix in suffixes:
             try:
                 assert (
-                    reader(saved(tmp_path_factory.getbasetemp(), text, f"a.{suffix}")) is not None
+                    reader(saved(tmp_path_factory.getbasetemp(), f"a.{suffix}", text)) is not None
                 )
             except gk.InputError as error:
                 assert str(error).endswith(".")

@@ -9,8 +9,8 @@ import pytest
 from scipy import sparse
 
 import gsakit as gk
-from cell_data import COUNTS, LOGGED, SETS, as_anndata, assert_close, hallmark, real_sets
-from support import shared
+from cell_data import COUNTS, LOGGED, SETS, as_anndata, assert_close, hallmark
+from support import real_sets, shared
 
 EXPECTED = gk.score.mean(LOGGED, SETS).scores
 

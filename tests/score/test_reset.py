@@ -6,19 +6,9 @@ from hypothesis import strategies as st
 from scipy import linalg, sparse, stats
 
 import gsakit as gk
-from cell_data import (
-    COUNTS,
-    LOGGED,
-    SETS,
-    as_anndata,
-    assert_close,
-    biocarta,
-    hallmark,
-    pbmc,
-    real_reference,
-)
+from cell_data import COUNTS, LOGGED, SETS, as_anndata, assert_close, biocarta, hallmark, pbmc
 from gsakit._scoring import grams
-from support import small_table
+from support import real_reference, small_table
 
 PCS = small_table("cells_pcs")
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import gsakit as gk
-from cell_data import COUNTS, LOGGED, SETS, as_anndata, assert_close, hallmark, pbmc, real_sets
+from cell_data import COUNTS, LOGGED, SETS, as_anndata, assert_close, hallmark, pbmc
 from gsakit.score import _gsva
-from support import SMALL, small_table
+from support import SMALL, real_sets, small_table
 
 BULK, BULK_COUNTS = small_table("bulk_log"), small_table("bulk_counts")
 BULK_SETS = gk.read_gene_sets(SMALL / "bulk_sets.gmt")

@@ -7,19 +7,9 @@ import pytest
 from scipy import sparse, stats
 
 import gsakit as gk
-from cell_data import (
-    COUNTS,
-    LOGGED,
-    SETS,
-    as_anndata,
-    assert_close,
-    biocarta,
-    hallmark,
-    pbmc,
-    real_reference,
-)
+from cell_data import COUNTS, LOGGED, SETS, as_anndata, assert_close, biocarta, hallmark, pbmc
 from gsakit._scoring.trend import loess
-from support import shared, small_table
+from support import real_reference, shared, small_table
 
 PARAMETERS = small_table("cells_gene_parameters")
 BULK = small_table("bulk_log").T
