@@ -23,11 +23,8 @@ struct LogChance {
     no: f64,
 }
 
-/// An active set, with the genes that it alone covered after `as_of` changes to the cover.
 struct Active {
     set: usize,
-    held_alone: [usize; 2],
-    as_of: Option<usize>,
     since_step: usize,
 }
 
@@ -41,8 +38,8 @@ pub struct Chain<'a> {
     changes: usize,
     /// Tries to switch a set on since the last change.
     refusals: usize,
-    /// For each set, its genes that no active set covered after so many changes.
-    uncovered: Vec<Option<(usize, Tally)>>,
+    /// For each set, `Cover::held_alone` as it was after so many changes.
+    held_alone: Vec<Option<(usize, Tally)>>,
     active: Vec<Active>,
     is_active: Vec<bool>,
     /// Steps taken since burn-in.
@@ -67,7 +64,7 @@ impl<'a> Chain<'a> {
             cover: Cover::new(annotation),
             changes: 0,
             refusals: 0,
-            uncovered: vec![None; annotation.sets.len()],
+            held_alone: vec![None; annotation.sets.len()],
             active: Vec::new(),
             is_active: vec![false; annotation.sets.len()],
             step: 0,
@@ -127,7 +124,7 @@ impl<'a> Chain<'a> {
                 self.switch_on(set);
             }
         } else if let Some(slot) = self.active.iter().position(|active| active.set == set)
-            && -self.worth(slot) - log_odds > needed
+            && -self.worth(set) - log_odds > needed
         {
             self.switch_off(slot);
         }
@@ -158,7 +155,7 @@ impl<'a> Chain<'a> {
         if self.is_active[entering] {
             return;
         }
-        needed += self.worth(slot);
+        needed += self.worth(leaving);
         if self.gains_more_than(entering, Some(leaving), needed) {
             self.switch_off(slot);
             self.switch_on(entering);
@@ -199,34 +196,28 @@ impl<'a> Chain<'a> {
         [beta.no - alpha.yes, beta.yes - alpha.no]
     }
 
-    /// What the log likelihood would lose without the active set in `slot`.
-    fn worth(&mut self, slot: usize) -> f64 {
+    /// How much higher the log likelihood is with this set on than off.
+    fn worth(&mut self, set: usize) -> f64 {
+        let [hits, others] = match self.held_alone[set] {
+            Some((as_of, tally)) if as_of == self.changes => tally,
+            _ => {
+                self.held_alone[set]
+                    .insert((self.changes, self.cover.held_alone(set)))
+                    .1
+            }
+        };
         let [per_hit, per_other] = self.credits();
-        let active = &mut self.active[slot];
-        if active.as_of != Some(self.changes) {
-            active.held_alone = self.cover.free(active.set, Some(active.set));
-            active.as_of = Some(self.changes);
-        }
-        per_hit * active.held_alone[0] as f64 + per_other * active.held_alone[1] as f64
+        per_hit * hits as f64 + per_other * others as f64
     }
 
     /// As `gains_more_than` with no set leaving. Once the cover has lasted long enough for the same
     /// sets to come round again, their counts are kept.
     fn adds_more_than(&mut self, set: usize, needed: f64) -> bool {
         self.refusals += 1;
-        if self.refusals < self.uncovered.len() {
+        if self.refusals < self.is_active.len() {
             return self.gains_more_than(set, None, needed);
         }
-        let [hits, others] = match self.uncovered[set] {
-            Some((as_of, tally)) if as_of == self.changes => tally,
-            _ => {
-                self.uncovered[set]
-                    .insert((self.changes, self.cover.free(set, None)))
-                    .1
-            }
-        };
-        let [per_hit, per_other] = self.credits();
-        per_hit * hits as f64 + per_other * others as f64 > needed
+        self.worth(set) > needed
     }
 
     /// Whether covering `set`, once `leaving` is off, adds over `needed` to the log likelihood.
@@ -260,8 +251,6 @@ impl<'a> Chain<'a> {
         self.is_active[set] = true;
         self.active.push(Active {
             set,
-            held_alone: [0, 0],
-            as_of: None,
             since_step: self.step,
         });
     }

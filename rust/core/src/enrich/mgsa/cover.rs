@@ -77,11 +77,11 @@ impl<'a> Cover<'a> {
             .sum()
     }
 
-    /// `count_free` of a set's hits and of its other genes.
-    pub fn free(&self, set: usize, leaving: Option<usize>) -> Tally {
+    /// The set's genes that no other active set covers.
+    pub fn held_alone(&self, set: usize) -> Tally {
         self.annotation
             .split(set)
-            .map(|genes| self.count_free(genes, leaving))
+            .map(|genes| self.count_free(genes, Some(set)))
     }
 
     pub fn add(&mut self, set: usize) {
