@@ -115,27 +115,23 @@ impl<'a> Block<'a> {
     }
 
     /// Calls `visit` on every cell in parallel, with that cell's equal share of `out`.
-    pub fn map_rows<T: Send, Scratch>(
+    pub fn map_rows<T: Send>(
         &self,
         out: &mut [T],
         control: &Control,
-        scratch: impl Fn() -> Scratch + Sync,
-        visit: impl Fn(&mut Scratch, &mut Row, &mut [T]) + Sync,
+        visit: impl Fn(&Row, &mut [T]) + Sync,
     ) -> Result<()> {
         let width = self.row_width(out.len())?;
         control.plan(self.n_cells());
         out.par_chunks_mut(ROWS_PER_TASK * width)
             .enumerate()
-            .try_for_each_init(
-                || (scratch(), Row::default()),
-                |(scratch, row), (task, out)| {
-                    for (cell, out) in (task * ROWS_PER_TASK..).zip(out.chunks_mut(width)) {
-                        self.read(cell, row)?;
-                        visit(scratch, row, out);
-                    }
-                    control.advance(out.len() / width)
-                },
-            )
+            .try_for_each_init(Row::default, |row, (task, out)| {
+                for (cell, out) in (task * ROWS_PER_TASK..).zip(out.chunks_mut(width)) {
+                    self.read(cell, row)?;
+                    visit(row, out);
+                }
+                control.advance(out.len() / width)
+            })
     }
 
     /// The values for each cell in an array of `len`.

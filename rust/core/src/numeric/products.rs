@@ -65,12 +65,9 @@ impl<const WIDTH: usize> Padded<WIDTH> {
 /// X itself.
 pub fn to_dense(block: &Block, control: &Control) -> Result<Wide> {
     let mut dense = Wide::zeros(block.n_cells(), block.n_genes());
-    block.map_rows(
-        &mut dense.values,
-        control,
-        || (),
-        |(), row, out| row.iter().for_each(|(gene, value)| out[gene] = value),
-    )?;
+    block.map_rows(&mut dense.values, control, |row, out| {
+        row.iter().for_each(|(gene, value)| out[gene] = value)
+    })?;
     Ok(dense)
 }
 
@@ -81,12 +78,9 @@ pub fn multiply(block: &Block, right: &Wide, control: &Control) -> Result<Wide> 
         "the matrix does not have a row a gene"
     );
     let mut product = Wide::zeros(block.n_cells(), right.columns);
-    block.map_rows(
-        &mut product.values,
-        control,
-        || (),
-        |(), row, out| gather(row, right, out),
-    )?;
+    block.map_rows(&mut product.values, control, |row, out| {
+        gather(row, right, out)
+    })?;
     Ok(product)
 }
 

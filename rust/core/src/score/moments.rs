@@ -8,12 +8,9 @@ use crate::{Block, Control, Result};
 /// values are not whole numbers.
 pub fn survey(block: &Block, control: &Control) -> Result<Vec<[f64; 4]>> {
     let mut cells = vec![[0.0; 4]; block.n_cells()];
-    block.map_rows(
-        &mut cells,
-        control,
-        || (),
-        |(), row, out| out[0] = describe(&row.values),
-    )?;
+    block.map_rows(&mut cells, control, |row, out| {
+        out[0] = describe(&row.values)
+    })?;
     Ok(cells)
 }
 

@@ -53,7 +53,7 @@ impl Basis {
         rank: usize,
         control: &Control,
     ) -> Result<Mat<f64>> {
-        let (size, rows) = (gram.matrix.size, gram.rows.to_vec());
+        let size = gram.matrix.size;
         let by_row = match self {
             Self::Svd => solver.leading(gram.matrix, rank, control)?.whitening(),
             Self::Randomized {
@@ -61,6 +61,7 @@ impl Basis {
                 threshold,
                 seed,
             } if size > threshold => {
+                let rows = gram.rows.to_vec();
                 return gram.matrix.abandonably(control, move |matrix| {
                     let by_name = Mat::from_fn(size, size, |first, second| {
                         matrix.get(rows[first], rows[second])
@@ -68,9 +69,11 @@ impl Basis {
                     sketch.of_gram(by_name.as_ref(), rank, &mut stream(seed, &[size as u64]))
                 });
             }
-            _ => gram
-                .matrix
-                .abandonably(control, move |matrix| Ok(pivoted_qr(matrix, rank, &rows)))?,
+            _ => {
+                let rows = gram.rows.to_vec();
+                gram.matrix
+                    .abandonably(control, move |matrix| Ok(pivoted_qr(matrix, rank, &rows)))?
+            }
         };
         Ok(Mat::from_fn(size, by_row.ncols(), |place, column| {
             by_row[(gram.rows[place], column)]
