@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,7 @@ def match_sets(
             warn(doubt)
     log.info("%d of %d sets fit the data's %d genes", (~unusable).sum(), len(sets), len(genes))
 
+    @cache
     def reason(size: int, listed: int) -> str:
         if listed == 0:
             return "the set is empty"

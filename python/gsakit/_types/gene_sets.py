@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, count
 from typing import Any, Literal
 
 import numpy as np
@@ -78,12 +78,14 @@ class GeneSets(Mapping[str, tuple[str, ...]]):
         if isinstance(_plain(sets), pd.DataFrame):
             raise InputError("GeneSets takes a mapping. For a table, call read_gene_sets(table).")
         pairs = list(sets.items() if isinstance(sets, Mapping) else sets)
-        read = [_genes_and_weights(name, genes) for name, genes in pairs]
-        lists, weights = [genes for genes, _ in read], None
-        if any(given is not None for _, given in read):
-            weights = list(chain.from_iterable(given or [1.0] * len(x) for x, given in read))
-        owners = np.repeat(np.arange(len(lists), dtype=np.int32), list(map(len, lists)))
-        self._fill([name for name, _ in pairs], owners, *_core.names.factorize(lists), weights)
+        lists, weights = [genes for _, genes in pairs], None
+        if set(map(type, lists)) != {list}:
+            read = [_genes_and_weights(name, genes) for name, genes in pairs]
+            lists = [genes for genes, _ in read]
+            if any(given is not None for _, given in read):
+                weights = list(chain.from_iterable(given or [1.0] * len(x) for x, given in read))
+        names, sizes = [name for name, _ in pairs], list(map(len, lists))
+        self._fill(names, sizes, *_core.names.factorize(lists), weights)
         vars(self).update(vars(with_signs_read(self)))
 
     @classmethod
@@ -108,69 +110,63 @@ class GeneSets(Mapping[str, tuple[str, ...]]):
         >>> dict(gk.GeneSets.from_members(["a", "b"], np.array([0, 1, 1]), ["X", "Y", "Z"]))
         {'a': ('X',), 'b': ('Y', 'Z')}
         """
-        sets = cls.__new__(cls)
+        sets, names, owners = cls.__new__(cls), as_list(names), np.asarray(owners, np.intp)
         if isinstance(genes, pd.Categorical):  # Each of its categories is used.
-            sets._fill(names, owners, genes.codes, genes.categories, weights)
+            codes, distinct = genes.codes.astype(np.int32), genes.categories.tolist()
         else:
-            sets._fill(names, owners, *_core.names.factorize([as_list(genes)]), weights)
+            codes, distinct = _core.names.factorize([as_list(genes)])
+        if (owners[1:] < owners[:-1]).any():
+            order = np.argsort(owners, kind="stable")
+            owners, codes = owners[order], codes[order]
+            weights = None if weights is None else np.asarray(weights)[order]
+        sizes = np.diff(np.searchsorted(owners, np.arange(len(names) + 1)))
+        sets._fill(names, sizes.tolist(), codes, distinct, weights)
         return sets
 
     def _fill(
         self,
         names: Iterable[Any],
-        owners: NDArray[np.integer],
-        codes: NDArray[np.integer],
+        sizes: list[int],
+        codes: NDArray[np.int32],
         distinct: Iterable[Any],
         weights: Sequence[Any] | NDArray[Any] | None,
     ) -> None:
-        """The gene `distinct[codes[i]]` is in the set `names[owners[i]]`."""
+        """The sets list `sizes` of the `codes` each, in turn. A code stands for `distinct[code]`."""
         self.names = as_names(names)
-        self._positions = {name: position for position, name in enumerate(self.names.tolist())}
+        self._positions = dict(zip(self.names.tolist(), count(), strict=False))
         if len(self._positions) < len(self.names):
-            repeated = (name for name, count in Counter(self.names).items() if count > 1)
+            repeated = (name for name, copies in Counter(self.names).items() if copies > 1)
             raise InputError(f"Two sets share a name: {examples(repeated)}. Rename or remove one.")
 
         spellings = np.fromiter(map(str.strip, as_names(distinct).tolist()), object)
         order = name_order(spellings)
-        ordered, places = spellings[order], np.empty_like(order)
+        ordered, places = spellings[order], np.empty(len(order), np.int32)
         new = ordered != np.insert(ordered, 0, "")[:-1]
         self.genes = ordered[new]
         places[order] = np.cumsum(new) - 1  # An empty id comes first, and so gets -1.
-        # A key holds a set in its high bits and a gene in its low. Narrow ones are quicker to sort.
-        bits = len(self.genes).bit_length()
-        kind: Any = np.int32 if (len(self.names) + 1) << bits < 2**31 else np.int64
-        keys = places.astype(kind).take(codes)
-        named = slice(None) if new[:1].all() else keys >= 0
-        keys |= owners.astype(kind, copy=False) << bits
-        keys = keys[named]
+        self.offsets, members = _core.names.gather_sets(sizes, codes, places)
+        self.members, self.weights = members.view(np.int32), None
+        if weights is not None:
+            owners, genes = np.repeat(np.arange(len(sizes)), sizes), places[codes]
+            given = np.asarray(pd.to_numeric(weights, errors="coerce"), float)
+            self._weigh(owners[genes >= 0], genes[genes >= 0], given[genes >= 0])
 
-        self.weights = None
-        if weights is None:
-            keys.sort()
-        else:
-            order = np.argsort(keys)
-            keys = keys[order]
-            self.weights = np.asarray(pd.to_numeric(weights, errors="coerce"), float)[named][order]
-        first = np.ones(len(keys), bool)
-        first[1:] = keys[1:] != keys[:-1]
-        if self.weights is not None:
-            changed = np.diff(self.weights, prepend=0) != 0
-            for bad, fault in [
-                (~np.isfinite(self.weights), "a weight that is not a finite number"),
-                (~first & changed, "two different weights"),
-            ]:
-                if bad.any():
-                    owner, gene = divmod(keys[bad.argmax()], 1 << bits)
-                    raise InputError(
-                        f"The gene {self.genes[gene]!r} has {fault} in the set "
-                        f"{self.names[owner]!r}. Give it one numeric weight."
-                    )
-            self.weights = self.weights[first]
-        keys = keys if first.all() else keys[first]
-        starts = np.arange(len(self.names) + 1, dtype=kind) << bits
-        self.offsets = np.searchsorted(keys, starts).astype(np.int64)
-        keys &= (1 << bits) - 1
-        self.members = keys.astype(np.int32, copy=False)
+    def _weigh(
+        self, owners: NDArray[np.intp], genes: NDArray[np.int32], given: NDArray[np.float64]
+    ) -> None:
+        """Each member takes the weight that it was listed with, which may be more than once."""
+        slots = np.searchsorted(self._owners() << 32 | self.members, owners << 32 | genes)
+        self.weights = np.empty(len(self.members))
+        self.weights[slots] = given
+        for bad, fault in [
+            (~np.isfinite(given), "a weight that is not a finite number"),
+            (self.weights[slots] != given, "two different weights"),
+        ]:
+            if bad.any():
+                raise InputError(
+                    f"The gene {self.genes[genes[bad.argmax()]]!r} has {fault} in the set "
+                    f"{self.names[owners[bad.argmax()]]!r}. Give it one numeric weight."
+                )
 
     def __getitem__(self, name: str) -> tuple[str, ...]:
         position = self._positions[name]

@@ -34,8 +34,7 @@ def as_names(values: Iterable[Any]) -> NDArray[np.object_]:
 
 def name_order(names: Names) -> NDArray[np.intp]:
     """A stable `argsort`, and a faster one than NumPy's of objects."""
-    listed = names.tolist()
-    return np.array(sorted(range(len(listed)), key=listed.__getitem__), np.intp)
+    return _core.names.order(names.tolist())
 
 
 def plain_name(name: Hashable) -> str:

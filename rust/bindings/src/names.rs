@@ -2,36 +2,41 @@
 
 #[pyo3::pymodule(submodule)]
 pub mod names {
-    use crate::arrays::NewArray;
+    use std::borrow::Cow;
+
+    use gsakit_core::Sets;
     use gsakit_core::names::{self, Located, NameMap, ShortName};
-    use numpy::PyArray1;
-    use pyo3::prelude::*;
+    use gsakit_core::numeric::simd::prefetch_address;
+    use numpy::{PyArray1, PyReadonlyArray1};
     use pyo3::types::{PyDict, PyList, PyString};
+    use pyo3::{ffi, prelude::*};
+
+    use crate::arrays::NewArray;
+    use crate::convert::exception;
 
     /// The distinct items of all the lists, and the place among those of each item in turn.
     #[pyfunction]
     fn factorize<'py>(
         py: Python<'py>,
         lists: Vec<Bound<'py, PyList>>,
-    ) -> PyResult<(NewArray<'py, isize>, Vec<Bound<'py, PyAny>>)> {
-        let (mut texts, others) = (NameMap::<u32>::default(), PyDict::new(py));
+    ) -> PyResult<(NewArray<'py, i32>, Vec<Bound<'py, PyAny>>)> {
+        let (mut texts, others) = (NameMap::<i32>::default(), PyDict::new(py));
         let mut places = Vec::with_capacity(lists.iter().map(|list| list.len()).sum());
         let (mut distinct, mut names) = (Vec::new(), Vec::new());
         for list in lists {
             // With the names at hand, many look-ups can wait for memory at once.
-            names.clear();
-            names.extend(list.iter().map(|item| text(&item).and_then(ShortName::new)));
+            short_names(&list, &mut names);
             for (at, name) in names.iter().enumerate() {
                 if let Some(place) = name.and_then(|name| texts.get_short(name)) {
-                    places.push(place as isize);
+                    places.push(place);
                     continue;
                 }
-                let (item, next) = (list.get_item(at)?, distinct.len() as u32);
+                let (item, next) = (list.get_item(at)?, distinct.len() as i32);
                 let known = match text(&item) {
                     Some(text) => texts.get(text),
                     None => others.get_item(&item)?.map(|at| at.extract()).transpose()?,
                 };
-                places.push(known.unwrap_or(next) as isize);
+                places.push(known.unwrap_or(next));
                 if known.is_none() {
                     match text(&item) {
                         Some(text) => texts.insert(text, next),
@@ -43,6 +48,52 @@ pub mod names {
             py.check_signals()?;
         }
         Ok((PyArray1::from_vec(py, places), distinct))
+    }
+
+    /// Counting a reference would write to each string, which takes longer than all the rest.
+    fn short_names(list: &Bound<PyList>, names: &mut Vec<Option<ShortName>>) {
+        const AHEAD: usize = 16;
+        let len = list.len();
+        // SAFETY: this thread holds the GIL, and `at` is checked by Python.
+        let item = |at: usize| unsafe { ffi::PyList_GetItem(list.as_ptr(), at as isize) };
+        names.clear();
+        for at in 0..len {
+            if at + AHEAD < len {
+                prefetch_address(item(at + AHEAD));
+            }
+            // SAFETY: the list keeps its item alive, as no Python code runs while it is read.
+            let item = unsafe { Borrowed::from_ptr_or_err(list.py(), item(at)) };
+            names.push(item.ok().and_then(|item| ShortName::new(text(&item)?)));
+        }
+    }
+
+    /// The offsets and members of sets that list `sizes` of the `codes` each, in turn. A code
+    /// stands for the gene `places[code]`, or for none if that is negative.
+    #[pyfunction]
+    fn gather_sets<'py>(
+        py: Python<'py>,
+        sizes: Vec<usize>,
+        codes: PyReadonlyArray1<i32>,
+        places: PyReadonlyArray1<i32>,
+    ) -> PyResult<(NewArray<'py, i64>, NewArray<'py, u32>)> {
+        let sets = Sets::gathered(&sizes, codes.as_slice()?, places.as_slice()?);
+        let (offsets, members) = sets.map_err(exception)?.into_parts();
+        let offsets = offsets.into_iter().map(|at| at as i64);
+        Ok((
+            PyArray1::from_iter(py, offsets),
+            PyArray1::from_vec(py, members),
+        ))
+    }
+
+    /// A stable `argsort`.
+    #[pyfunction]
+    fn order<'py>(py: Python<'py>, names: Vec<Bound<'py, PyString>>) -> NewArray<'py, isize> {
+        let order = names::order(&spelled(&names)).into_iter();
+        PyArray1::from_iter(py, order.map(|at| at as isize))
+    }
+
+    fn spelled<'a>(names: &'a [Bound<PyString>]) -> Vec<Cow<'a, str>> {
+        names.iter().map(|name| name.to_string_lossy()).collect()
     }
 
     #[inline]
@@ -57,9 +108,7 @@ pub mod names {
         wanted: Vec<Bound<'py, PyString>>,
         genes: Vec<Bound<'py, PyString>>,
     ) -> (Bound<'py, PyArray1<i64>>, Vec<usize>) {
-        let [wanted, genes] = [&wanted, &genes]
-            .map(|names| Vec::from_iter(names.iter().map(|name| name.to_string_lossy())));
-        let Located { positions, loose } = names::locate(&wanted, &genes);
+        let Located { positions, loose } = names::locate(&spelled(&wanted), &spelled(&genes));
         let positions = positions
             .into_iter()
             .map(|at| at.map_or(-1, |at| at as i64));

@@ -56,6 +56,23 @@ impl<T: Copy> NameMap<T> {
     }
 }
 
+/// The places of the names, from the first by their letters. Equal ones keep their order.
+pub fn order<Name: AsRef<str>>(names: &[Name]) -> Vec<usize> {
+    // Integers are quicker to compare than text, and the first eight letters settle most pairs.
+    let start = |name: &str| {
+        let shifted = name.bytes().zip((0..8).rev());
+        shifted.fold(0, |start, (byte, place)| {
+            start | u64::from(byte) << (8 * place)
+        })
+    };
+    let mut sorted = Vec::from_iter(names.iter().map(|name| start(name.as_ref())).zip(0..));
+    sorted.sort_unstable_by_key(|&(start, _)| start);
+    for alike in sorted.chunk_by_mut(|a, b| a.0 == b.0) {
+        alike.sort_unstable_by_key(|&(_, at): &(u64, usize)| (names[at].as_ref(), at));
+    }
+    sorted.into_iter().map(|(_, at)| at).collect()
+}
+
 /// Where wanted names are among the genes.
 pub struct Located {
     pub positions: Vec<Option<usize>>,

@@ -35,6 +35,45 @@ impl Sets {
         })
     }
 
+    /// Sets that list `sizes` of the `codes` each, in turn. A code stands for the gene
+    /// `places[code]`, or for none if that is negative. Each set's genes come out once, and rising.
+    pub fn gathered(sizes: &[usize], mut codes: &[i32], places: &[i32]) -> Result<Self> {
+        ensure!(
+            sizes.iter().sum::<usize>() == codes.len(),
+            "there must be a set for each gene"
+        );
+        // A bit for each gene, and one for each word of those, sort a set with no comparisons.
+        let n_genes = places.iter().max().map_or(0, |&last| (last + 1) as usize);
+        let mut marks = vec![0u64; n_genes.div_ceil(64)];
+        let mut marked_words = vec![0u64; marks.len().div_ceil(64)];
+        let (mut offsets, mut members) = (vec![0], Vec::with_capacity(codes.len()));
+        for &size in sizes {
+            for &code in codes.split_off(..size).unwrap_or_default() {
+                if let Some(&gene @ 0..) = places.get(code as usize) {
+                    let word = gene as usize / 64;
+                    marks[word] |= 1 << (gene % 64);
+                    marked_words[word / 64] |= 1 << (word % 64);
+                }
+            }
+            for (at, marked) in marked_words.iter_mut().enumerate() {
+                for word in take_bits(marked, 64 * at as u32) {
+                    members.extend(take_bits(&mut marks[word as usize], 64 * word));
+                }
+            }
+            offsets.push(members.len());
+        }
+        Ok(Self {
+            offsets,
+            members,
+            n_genes,
+        })
+    }
+
+    /// The offsets and the members.
+    pub fn into_parts(self) -> (Vec<usize>, Vec<u32>) {
+        (self.offsets, self.members)
+    }
+
     pub fn len(&self) -> usize {
         self.offsets.len() - 1
     }
@@ -108,4 +147,14 @@ impl Sets {
             n_genes: self.len(),
         }
     }
+}
+
+/// Clears the bits that are set, and gives their places, counted from `first`.
+fn take_bits(word: &mut u64, first: u32) -> impl Iterator<Item = u32> + use<> {
+    let mut bits = std::mem::take(word);
+    (0..bits.count_ones()).map(move |_| {
+        let place = first + bits.trailing_zeros();
+        bits &= bits - 1;
+        place
+    })
 }

@@ -36,7 +36,11 @@ pub fn prefetch<T>(values: &[T]) {
 /// past the end does no harm.
 #[inline(always)]
 pub fn prefetch_at<T>(values: &[T], at: usize) {
-    let address = values.as_ptr().wrapping_add(at);
+    prefetch_address(values.as_ptr().wrapping_add(at));
+}
+
+#[inline(always)]
+pub fn prefetch_address<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     if let Some(simd) = pulp::x86::V1::try_new() {
         (simd.sse)._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
