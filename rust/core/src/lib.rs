@@ -13,6 +13,7 @@ pub mod enrich;
 pub mod error;
 pub mod names;
 pub mod numeric;
+pub mod panels;
 pub mod rows;
 pub mod score;
 pub mod sets;

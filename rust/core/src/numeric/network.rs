@@ -122,15 +122,10 @@ fn pass<S: Simd, K: Sortable, const N: usize, const KIND: u8>(simd: S, block: &m
                     &block[place(part)].0[lane..][..lanes],
                 ));
             }
-            if KIND == SORT {
-                levels::<S, K, N, 2, true>(simd, &mut held);
-                levels::<S, K, N, 4, true>(simd, &mut held);
-                levels::<S, K, N, 8, true>(simd, &mut held);
-            }
-            if KIND == CLEAN {
-                levels::<S, K, N, N, false>(simd, &mut held);
-            } else {
-                levels::<S, K, N, N, true>(simd, &mut held);
+            match KIND {
+                SORT => sort_held::<S, K>(simd, &mut held),
+                MERGE => levels::<S, K, N, true>(simd, &mut held),
+                _ => levels::<S, K, N, false>(simd, &mut held),
             }
             for (part, register) in held.iter().enumerate() {
                 block[place(part)].0[lane..][..lanes]
@@ -140,16 +135,30 @@ fn pass<S: Simd, K: Sortable, const N: usize, const KIND: u8>(simd: S, block: &m
     }
 }
 
-/// The levels that finish each run of `RUN` keys.
+/// The shortest network known for 16 keys (Green 1969): 60 comparisons, where a bitonic one has 80.
 #[inline(always)]
-fn levels<S: Simd, K: Sortable, const N: usize, const RUN: usize, const MIRROR: bool>(
+fn sort_held<S: Simd, K: Sortable>(simd: S, held: &mut [K::Register<S>]) {
+    macro_rules! order {
+        ($($low:literal-$high:literal)+) => {
+            $([held[$low], held[$high]] = K::ordered(simd, [held[$low], held[$high]]);)+
+        };
+    }
+    order!(0-13 1-12 2-15 3-14 4-8 5-6 7-11 9-10 0-5 1-7 2-9 3-4 6-13 8-14 10-15 11-12);
+    order!(0-1 2-3 4-5 6-8 7-9 10-11 12-13 14-15 0-2 1-3 4-10 5-11 6-7 8-9 12-14 13-15);
+    order!(1-2 3-12 4-6 5-7 8-10 9-11 13-14 1-4 2-6 5-8 7-10 9-13 11-14 2-4 3-6 9-12 11-13);
+    order!(3-5 6-8 7-9 10-12 3-4 5-6 7-8 9-10 11-12 6-7 8-9);
+}
+
+/// The levels that finish the keys.
+#[inline(always)]
+fn levels<S: Simd, K: Sortable, const N: usize, const MIRROR: bool>(
     simd: S,
     held: &mut [K::Register<S>; N],
 ) {
-    level::<S, K, N>(simd, held, if MIRROR { RUN - 1 } else { RUN / 2 });
-    level::<S, K, N>(simd, held, RUN / 4);
-    level::<S, K, N>(simd, held, RUN / 8);
-    level::<S, K, N>(simd, held, RUN / 16);
+    level::<S, K, N>(simd, held, if MIRROR { N - 1 } else { N / 2 });
+    level::<S, K, N>(simd, held, N / 4);
+    level::<S, K, N>(simd, held, N / 8);
+    level::<S, K, N>(simd, held, N / 16);
 }
 
 /// Orders each two keys whose places differ in these bits.
@@ -192,6 +201,16 @@ mod tests {
             expected.sort_unstable();
             list(&sorted) == expected
         })
+    }
+
+    /// A network that sorts every list of zeros and ones sorts every list.
+    #[test]
+    fn the_held_keys_are_sorted_in_every_order() {
+        for pattern in 0..1u32 << HELD {
+            let mut held: [u32; HELD] = std::array::from_fn(|at| pattern >> at & 1);
+            sort_held::<_, u32>(pulp::Scalar, &mut held);
+            assert!(held.is_sorted(), "{pattern:b}");
+        }
     }
 
     #[test]

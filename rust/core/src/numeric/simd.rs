@@ -32,8 +32,8 @@ pub fn prefetch<T>(values: &[T]) {
         .for_each(|at| prefetch_at(values, at));
 }
 
-/// Starts to bring one value into the cache, on the processors that have a safe way to ask. A place
-/// past the end does no harm.
+/// Starts to bring one value into the cache, on the processors that have a way to ask. A place past
+/// the end does no harm.
 #[inline(always)]
 pub fn prefetch_at<T>(values: &[T], at: usize) {
     prefetch_address(values.as_ptr().wrapping_add(at));
@@ -42,8 +42,10 @@ pub fn prefetch_at<T>(values: &[T], at: usize) {
 #[inline(always)]
 pub fn prefetch_address<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
-    if let Some(simd) = pulp::x86::V1::try_new() {
-        (simd.sse)._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    // SAFETY: every x86-64 processor has this instruction, and it reads nothing.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(address.cast());
     }
     let _ = address;
 }

@@ -1,6 +1,6 @@
 //! Storage for vector kernels.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Add, Deref, DerefMut, Sub};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The `f64`s of one cache line, and of the widest register.
@@ -111,7 +111,7 @@ impl ExactGrid {
     }
 
     #[inline(always)]
-    pub fn round(self, term: f64) -> f64 {
+    pub fn round<T: Add<f64, Output = T> + Sub<f64, Output = T>>(self, term: T) -> T {
         (term + self.shift) - self.shift
     }
 

@@ -1,6 +1,7 @@
 //! A fixed number of `f64`s, held in as many registers as that takes.
 
 use super::simd::{F64s, Simd};
+use super::slices::ExactGrid;
 
 /// `WIDTH` is a multiple of the widest register's 8 lanes.
 #[derive(Clone, Copy)]
@@ -57,6 +58,36 @@ impl<S: Simd, const WIDTH: usize> Strip<S, WIDTH> {
             self.registers[at] =
                 left.registers[at].mul_add(right.registers[at], self.registers[at]);
         }
+    }
+
+    /// A polynomial in each lane. Row k has the coefficients of `x` to the power k, and `N` is even.
+    #[inline(always)]
+    pub fn polynomial<const N: usize>(simd: S, rows: &[[f64; WIDTH]; N], x: f64) -> Self {
+        // The even and the odd powers are summed apart, which halves the wait.
+        let (square, x) = (F64s::splat(simd, x * x), F64s::splat(simd, x));
+        let (last, pairs) = rows.as_chunks::<2>().0.split_last().expect("two rows");
+        let (mut even, mut odd) = (Self::load(simd, &last[0]), Self::load(simd, &last[1]));
+        for pair in pairs.iter().rev() {
+            for (sum, row) in [(&mut even, &pair[0]), (&mut odd, &pair[1])] {
+                let row = Self::load(simd, row);
+                for at in 0..Self::USED {
+                    sum.registers[at] = sum.registers[at].mul_add(square, row.registers[at]);
+                }
+            }
+        }
+        for at in 0..Self::USED {
+            even.registers[at] = odd.registers[at].mul_add(x, even.registers[at]);
+        }
+        even
+    }
+
+    /// Each value, rounded to the grid.
+    #[inline(always)]
+    pub fn on_grid(mut self, grid: ExactGrid) -> Self {
+        for at in 0..Self::USED {
+            self.registers[at] = grid.round(self.registers[at]);
+        }
+        self
     }
 
     /// The sum over `at` of `factor(at) * table[rows[at] * stride]`.

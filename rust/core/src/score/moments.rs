@@ -5,6 +5,7 @@
 
 use crate::numeric::simd::{F64s, Simd, arch, with_simd};
 use crate::numeric::slices::{ExactGrid, count};
+use crate::rows::Row;
 use crate::{Block, Control, Result};
 
 /// The values above which a survey counts.
@@ -80,7 +81,7 @@ pub(crate) fn describe_with<S: Simd>(simd: S, values: &[f64], limits: Limits) ->
 
 /// Of a gene's non-zero values. Each sum is a coarse part and the rest.
 #[derive(Clone, Copy)]
-#[repr(C)]
+#[repr(C, align(64))]
 pub struct GeneSums {
     pub sum: f64,
     pub squares: f64,
@@ -135,20 +136,7 @@ pub fn moments(
     let fine = coarse.map(|grid| grid.of_remainders(all_cells));
     let empty = || vec![GeneSums::EMPTY; block.n_genes()];
     let parts = block.fold_rows(control, empty, |genes, _, row| {
-        for (gene, value) in row.iter() {
-            let terms = [value, value * value];
-            let high = [0, 1].map(|power| coarse[power].round(terms[power]));
-            let low = [0, 1].map(|power| fine[power].round(terms[power] - high[power]));
-            genes[gene].add(GeneSums {
-                sum: high[0],
-                squares: high[1],
-                sum_rest: low[0],
-                squares_rest: low[1],
-                detected: 1.0,
-                lowest: value,
-                highest: value,
-            });
-        }
+        add_cell(row, [coarse, fine], genes)
     })?;
     let total = parts.into_iter().reduce(|mut total, part| {
         total
@@ -158,4 +146,35 @@ pub fn moments(
         total
     });
     Ok(total.unwrap_or_else(empty))
+}
+
+#[with_simd(add_cell = arch())]
+#[inline(always)]
+fn add_cell_with<S: Simd>(_: S, row: &Row, grids: [[ExactGrid; 2]; 2], genes: &mut [GeneSums]) {
+    const BATCH: usize = 128;
+    let ([coarse, fine], mut parts) = (grids, [[0.0; 4]; BATCH]);
+    for (places, values) in row.genes.chunks(BATCH).zip(row.values.chunks(BATCH)) {
+        // The additions are in a loop of their own, so that many can wait for memory at once.
+        for (parts, &value) in parts.iter_mut().zip(values) {
+            let (square, high) = (value * value, coarse[0].round(value));
+            let high_square = coarse[1].round(square);
+            let rests = [
+                fine[0].round(value - high),
+                fine[1].round(square - high_square),
+            ];
+            *parts = [high, high_square, rests[0], rests[1]];
+        }
+        for ((&gene, &value), &parts) in places.iter().zip(values).zip(&parts) {
+            let [sum, squares, sum_rest, squares_rest] = parts;
+            genes[gene as usize].add(GeneSums {
+                sum,
+                squares,
+                sum_rest,
+                squares_rest,
+                detected: 1.0,
+                lowest: value,
+                highest: value,
+            });
+        }
+    }
 }

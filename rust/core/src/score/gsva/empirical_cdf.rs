@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::Cdf;
 use crate::columns::Columns;
+use crate::numeric::simd::Simd;
 use crate::numeric::slices::split;
 use crate::{Block, Control, Result, ensure};
 
@@ -77,17 +78,21 @@ impl<'a> EmpiricalCdf<'a> {
 }
 
 impl Cdf for EmpiricalCdf<'_> {
+    type Scratch = ();
+
     fn n_genes(&self) -> usize {
         self.offsets.len() - 1
     }
 
-    fn at(&self, gene: usize, value: f64) -> f64 {
-        let sorted = &self.sorted[self.offsets[gene]..self.offsets[gene + 1]];
-        let zeros = if value >= 0.0 {
-            self.n_cells - sorted.len() as f64
-        } else {
-            0.0
-        };
-        (sorted.partition_point(|&other| other <= value) as f64 + zeros) / self.n_cells
+    fn apply<S: Simd>(&self, _: S, genes: &[u32], values: &mut [f64], (): &mut ()) {
+        for (&gene, value) in genes.iter().zip(values) {
+            let sorted = &self.sorted[self.offsets[gene as usize]..self.offsets[gene as usize + 1]];
+            let zeros = if *value >= 0.0 {
+                self.n_cells - sorted.len() as f64
+            } else {
+                0.0
+            };
+            *value = (sorted.partition_point(|other| other <= value) as f64 + zeros) / self.n_cells;
+        }
     }
 }

@@ -12,17 +12,20 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use rayon::prelude::*;
 use statrs::function::gamma::gamma_ur;
 
-use super::Cdf;
-use crate::columns::Columns;
-use crate::numeric::simd::{Simd, arch, prefetch_at, with_simd};
-use crate::numeric::slices::{ExactGrid, add_into, split};
+use super::stencil::{STENCIL, Stencils};
+use super::{BATCH, Cdf};
+use crate::numeric::simd::{Simd, arch, with_simd};
+use crate::numeric::slices::{ExactGrid, split};
+use crate::panels::{Entry, add_by_panel};
 use crate::{Block, Control, Result, ensure};
 
 const NODES_PER_WIDTH: f64 = 3.0;
-const STENCIL: usize = 8;
 /// Further apart than this many nodes, the kernel is 0 or 1.
 const REACH: usize = 24;
 const BAND: usize = 2 * REACH + 1;
+/// The kernel of a zero has finer nodes, and this many on each side of it.
+const ZERO_NODES_PER_WIDTH: f64 = 16.0;
+const ZERO_REACH: f64 = 8.5 * ZERO_NODES_PER_WIDTH;
 /// Nodes before a gene's lowest value and after its highest.
 const MARGIN: usize = REACH + STENCIL;
 
@@ -49,6 +52,13 @@ struct Axis {
     offset: usize,
     len: usize,
     zeros: f64,
+}
+
+impl Axis {
+    #[inline(always)]
+    fn place(&self, units: f64) -> f64 {
+        units * self.nodes_per_unit - self.first_node
+    }
 }
 
 pub struct Grid {
@@ -122,12 +132,17 @@ impl Grid {
 
     #[inline(always)]
     fn place(&self, axis: &Axis, value: f64) -> f64 {
-        let units = if self.kernel == Kernel::Gaussian {
-            value
-        } else {
-            (value + 0.5).sqrt()
-        };
-        units * axis.nodes_per_unit - axis.first_node
+        let mut units = [value];
+        self.to_units(&mut units);
+        axis.place(units[0])
+    }
+
+    /// Puts values on the kernel's axis.
+    #[inline(always)]
+    fn to_units(&self, values: &mut [f64]) {
+        if self.kernel == Kernel::Poisson {
+            (values.iter_mut()).for_each(|value| *value = (*value + 0.5).sqrt());
+        }
     }
 
     fn each<'n>(
@@ -146,15 +161,10 @@ impl Grid {
             "the grid is of other genes than the block"
         );
         let wanted: Vec<bool> = self.axes.iter().map(|axis| axis.len > 0).collect();
-        let runs = Columns::of(block, 1024, &wanted, control)?;
-        let exact = ExactGrid::new(4.0 * self.n_cells);
-        self.each(nodes)?
-            .enumerate()
-            .try_for_each(|(gene, (nodes, axis))| {
-                runs.iter()
-                    .for_each(|columns| spread(self, axis, columns.values(gene), exact, nodes));
-                control.check()
-            })
+        let mut genes: Vec<_> = self.each(nodes)?.filter(|gene| gene.1.len > 0).collect();
+        add_by_panel(block, &wanted, &mut genes, control, |genes, entries| {
+            spread(self, genes, entries)
+        })
     }
 
     /// Turns the finished sums, in place, into the sum of the kernels at each node.
@@ -232,67 +242,45 @@ fn band_sum(masses: &[f64], band: &[f64; BAND]) -> f64 {
     sums.iter().sum::<f64>() + masses[BAND - 1] * band[BAND - 1]
 }
 
-/// The first of the nodes around `place`, and their weights in polynomial interpolation.
-#[inline(always)]
-fn stencil(place: f64) -> (usize, [f64; STENCIL]) {
-    /// Row k has the coefficient of t^k in each node's Lagrange polynomial, with t = 0 at the middle.
-    const LAGRANGE: [[f64; STENCIL]; STENCIL] = {
-        let mut table = [[0.0; STENCIL]; STENCIL];
-        let mut node = 0;
-        while node < STENCIL {
-            table[0][node] = 1.0;
-            let mut other = 0;
-            while other < STENCIL {
-                let mut power = if other == node { 0 } else { STENCIL };
-                while power > 0 {
-                    power -= 1;
-                    let lower = if power > 0 {
-                        table[power - 1][node]
-                    } else {
-                        0.0
-                    };
-                    table[power][node] = (lower - (other as f64 - 3.5) * table[power][node])
-                        / (node as f64 - other as f64);
-                }
-                other += 1;
-            }
-            node += 1;
-        }
-        table
-    };
-    let below = place as i64;
-    let t = place - below as f64 - 0.5;
-    let mut weights = LAGRANGE[STENCIL - 1];
-    for row in LAGRANGE[..STENCIL - 1].iter().rev() {
-        weights = std::array::from_fn(|node| weights[node] * t + row[node]);
-    }
-    (below.wrapping_sub(3) as usize, weights)
-}
-
 #[with_simd(spread = arch())]
 #[inline(always)]
 fn spread_with<S: Simd>(
-    _: S,
+    simd: S,
     grid: &Grid,
-    axis: &Axis,
-    values: &[f64],
-    exact: ExactGrid,
-    nodes: &mut [f64],
+    genes: &mut [(&mut [f64], &Axis)],
+    entries: &[Entry],
 ) {
-    for &value in values {
-        let (first, weights) = stencil(grid.place(axis, value));
-        if let Some(nodes) = nodes
-            .get_mut(first..)
-            .and_then(<[f64]>::first_chunk_mut::<STENCIL>)
-        {
-            add_into(nodes, &weights.map(|weight| exact.round(weight)));
+    let exact = ExactGrid::new(4.0 * grid.n_cells);
+    let (mut stencils, mut places) = (Stencils::default(), [0.0; BATCH]);
+    for entries in entries.chunks(BATCH) {
+        (places.iter_mut().zip(entries)).for_each(|(place, entry)| *place = entry.1);
+        grid.to_units(&mut places);
+        for (place, &(gene, _)) in places.iter_mut().zip(entries) {
+            *place = genes[gene as usize].1.place(*place);
+        }
+        stencils.fill(simd, &places, entries.len(), |at| {
+            genes[entries[at].0 as usize].0
+        });
+        for (at, &(gene, _)) in entries.iter().enumerate() {
+            stencils.spread(simd, at, exact, genes[gene as usize].0);
         }
     }
+}
+
+/// The Poisson CDF of a zero's kernel.
+fn poisson_cdf_of_zero(count: f64) -> f64 {
+    let terms = (1..=count.min(16.0) as u32).scan(1.0, |term, count| {
+        *term *= 0.5 / f64::from(count);
+        Some(*term)
+    });
+    (1.0 + terms.sum::<f64>()) * (-0.5f64).exp()
 }
 
 pub struct KernelCdf<'a> {
     grid: &'a Grid,
     nodes: &'a [f64],
+    /// The Gaussian kernel of a zero, at nodes from which it is interpolated to within 1e-11.
+    of_zero: Vec<f64>,
 }
 
 impl<'a> KernelCdf<'a> {
@@ -302,60 +290,85 @@ impl<'a> KernelCdf<'a> {
             nodes.len() == grid.n_nodes(),
             "the nodes do not fit the grid"
         );
-        Ok(Self { grid, nodes })
+        let at = |node: i32| normal_cdf((f64::from(node) - ZERO_REACH) / ZERO_NODES_PER_WIDTH);
+        let of_zero = (0..=2 * ZERO_REACH as i32).map(at).collect();
+        Ok(Self {
+            grid,
+            nodes,
+            of_zero,
+        })
+    }
+
+    /// The sum of the kernels of each gene's zeros, at its value.
+    #[inline(always)]
+    fn of_zeros<S: Simd>(
+        &self,
+        simd: S,
+        genes: &[u32],
+        values: &[f64],
+        stencils: &mut Stencils,
+    ) -> [f64; BATCH] {
+        let (mut sums, mut places, mut entries) = ([0.0; BATCH], [0.0; BATCH], [0; BATCH]);
+        let mut near = 0;
+        for (at, (&gene, &value)) in genes.iter().zip(values).enumerate() {
+            let axis = &self.grid.axes[gene as usize];
+            if self.grid.kernel == Kernel::Poisson {
+                sums[at] = axis.zeros * poisson_cdf_of_zero(value);
+                continue;
+            }
+            let nodes = value * axis.nodes_per_unit * (ZERO_NODES_PER_WIDTH / NODES_PER_WIDTH);
+            let is_near = nodes.abs() < ZERO_REACH - STENCIL as f64 / 2.0;
+            sums[at] = axis.zeros * f64::from(is_near | (nodes > 0.0));
+            (places[near], entries[near]) = (nodes + ZERO_REACH, at);
+            near += usize::from(is_near & (axis.zeros > 0.0));
+        }
+        stencils.fill(simd, &places, near, |_| &self.of_zero);
+        for (turn, &at) in entries[..near].iter().enumerate() {
+            sums[at] *= stencils
+                .interpolate(simd, turn, &self.of_zero)
+                .unwrap_or(1.0);
+        }
+        sums
     }
 }
 
 impl Cdf for KernelCdf<'_> {
+    type Scratch = [Stencils; 2];
+
     fn n_genes(&self) -> usize {
         self.grid.axes.len()
     }
 
     #[inline(always)]
-    fn prefetch(&self, gene: usize, value: f64) {
-        let axis = &self.grid.axes[gene];
-        let first = (self.grid.place(axis, value) as i32 as usize).wrapping_add(axis.offset);
-        // The stencil's two ends, which mostly lie in different cache lines.
-        prefetch_at(self.nodes, first.wrapping_sub(3));
-        prefetch_at(self.nodes, first.wrapping_add(4));
-    }
-
-    #[inline(always)]
-    fn at(&self, gene: usize, value: f64) -> f64 {
-        let Self { grid, nodes } = self;
-        let axis = &grid.axes[gene];
-        let (value, of_zero) = match grid.kernel {
-            Kernel::Gaussian => (
-                value,
-                if axis.zeros > 0.0 {
-                    normal_cdf(value * axis.nodes_per_unit / NODES_PER_WIDTH)
-                } else {
-                    0.0
-                },
-            ),
-            Kernel::Poisson => {
-                let count = value.floor().max(0.0);
-                let terms = (1..=count.min(16.0) as u32).scan(1.0, |term, count| {
-                    *term *= 0.5 / f64::from(count);
-                    Some(*term)
-                });
-                (count, (1.0 + terms.sum::<f64>()) * (-0.5f64).exp())
-            }
-        };
-        let place = grid.place(axis, value);
-        let (first, weights) = stencil(place);
-        let near = nodes[axis.offset..][..axis.len]
-            .get(first..)
-            .and_then(<[f64]>::first_chunk::<STENCIL>);
-        let of_others = match near {
-            Some(near) => near
-                .iter()
-                .zip(weights)
-                .map(|(node, weight)| node * weight)
-                .sum(),
-            None if place < MARGIN as f64 => 0.0,
-            None => grid.n_cells - axis.zeros,
-        };
-        (of_others + axis.zeros * of_zero) / grid.n_cells
+    fn apply<S: Simd>(
+        &self,
+        simd: S,
+        genes: &[u32],
+        values: &mut [f64],
+        scratch: &mut [Stencils; 2],
+    ) {
+        let (grid, [stencils, around_zero]) = (self.grid, scratch);
+        if grid.kernel == Kernel::Poisson {
+            (values.iter_mut()).for_each(|value| *value = value.floor().max(0.0));
+        }
+        let (mut places, mut nodes) = ([0.0; BATCH], [&self.nodes[..0]; BATCH]);
+        places[..values.len()].copy_from_slice(values);
+        grid.to_units(&mut places);
+        for ((place, nodes), &gene) in places.iter_mut().zip(&mut nodes).zip(genes) {
+            let axis = &grid.axes[gene as usize];
+            (*place, *nodes) = (axis.place(*place), &self.nodes[axis.offset..][..axis.len]);
+        }
+        stencils.fill(simd, &places, genes.len(), |at| nodes[at]);
+        let of_zeros = self.of_zeros(simd, genes, values, around_zero);
+        for (at, value) in values.iter_mut().enumerate() {
+            *value = match stencils.interpolate(simd, at, nodes[at]) {
+                Some(sum) => sum,
+                None if places[at] < MARGIN as f64 => 0.0,
+                None => grid.n_cells - grid.axes[genes[at] as usize].zeros,
+            };
+        }
+        for (value, of_zeros) in values.iter_mut().zip(of_zeros) {
+            *value = (*value + of_zeros) / grid.n_cells;
+        }
     }
 }

@@ -11,13 +11,19 @@
 
 pub mod empirical_cdf;
 pub mod kernel_cdf;
-pub mod order;
+mod order;
+mod stencil;
 pub mod walk;
+
+use crate::numeric::simd::Simd;
+
+/// The values that are worked on at a time.
+const BATCH: usize = 64;
 
 /// Each gene's distribution function across the reference cells.
 pub trait Cdf: Sync {
+    type Scratch: Default;
     fn n_genes(&self) -> usize;
-    fn at(&self, gene: usize, value: f64) -> f64;
-    /// Starts to fetch from memory what `at` will read.
-    fn prefetch(&self, _gene: usize, _value: f64) {}
+    /// Overwrites each of at most `BATCH` values with its gene's CDF there.
+    fn apply<S: Simd>(&self, simd: S, genes: &[u32], values: &mut [f64], _: &mut Self::Scratch);
 }

@@ -6,33 +6,13 @@
 use rayon::prelude::*;
 
 use super::Cdf;
-use super::order::{CellOrder, LEFT_OUT, Step, ZeroOrder};
-use crate::numeric::network::{self, LISTS as CELLS, Lanes, Sortable};
+use super::order::{Key, Orders, Step, ZeroOrder};
+use crate::numeric::network::{self, LISTS as CELLS, Lanes};
+use crate::numeric::select::positions;
 use crate::numeric::simd::{F32s, Simd, arch, with_simd};
+use crate::numeric::slices::PerThread;
 use crate::rows::Row;
 use crate::{Block, Control, Result, Sets, ensure};
-
-/// A step in one integer, which sorts as its start does.
-trait Key: Sortable + Default + Send + Sync {
-    fn pack(step: Step) -> Self;
-    /// The start and the end.
-    fn unpack(self) -> (f32, f32);
-}
-
-macro_rules! key {
-    ($($type:ty),*) => {$(impl Key for $type {
-        #[inline(always)]
-        fn pack(step: Step) -> Self {
-            Self::from(step.start) << (Self::BITS / 2) | Self::from(step.end)
-        }
-
-        #[inline(always)]
-        fn unpack(self) -> (f32, f32) {
-            ((self >> (Self::BITS / 2)) as i32 as f32, (self & Self::MAX >> (Self::BITS / 2)) as i32 as f32)
-        }
-    })*};
-}
-key!(u32, u64);
 
 /// Scores sets of `varying` genes, each of which leaves out at least one of those.
 pub fn score(
@@ -51,88 +31,75 @@ pub fn score(
         block.row_width(out.len())? == sets.len(),
         "the output is not cells x sets"
     );
-    let order = ZeroOrder::new(cdf, varying);
-    let slots: Vec<u32> = sets
-        .members()
-        .iter()
-        .map(|&gene| order.slot_of_gene[gene as usize])
-        .collect();
-    ensure!(!slots.contains(&LEFT_OUT), "a set holds a constant gene");
-    let arrange = |cell: usize, row: &mut Row, arranged: &mut CellOrder| {
-        block
-            .read(cell, row)
-            .map(|()| order.arrange(cdf, row, arranged))
-    };
+    let mut used = Vec::new();
+    positions(&sets.used_genes(), |is_used| is_used, &mut used);
+    ensure!(
+        used.iter().all(|&gene| varying[gene as usize]),
+        "a set holds a constant gene"
+    );
     let walks = Walks {
         sets,
-        slots: &slots,
-        order: &order,
-        arrange: &arrange,
+        used,
+        order: ZeroOrder::new(cdf, varying),
     };
     control.plan(block.n_cells());
-    if order.group_of_slot().len() <= usize::from(u16::MAX) {
-        walks.score::<u32>(out, control)
+    if walks.order.n_genes <= usize::from(u16::MAX) {
+        walks.score::<u32>(cdf, block, out, control)
     } else {
-        walks.score::<u64>(out, control)
+        walks.score::<u64>(cdf, block, out, control)
     }
 }
 
-type Arrange<'a> = dyn Fn(usize, &mut Row, &mut CellOrder) -> Result<()> + Sync + 'a;
-
 struct Walks<'a> {
     sets: &'a Sets,
-    slots: &'a [u32],
-    order: &'a ZeroOrder,
-    arrange: &'a Arrange<'a>,
+    /// The genes that are in any set.
+    used: Vec<u32>,
+    order: ZeroOrder,
 }
 
 /// Place i from the top, counting from 0, weighs |genes / 2 - i|. Tied genes get their mean weight,
 /// which is that of their mean place but for the one step that holds the middle.
-#[derive(Default)]
 struct Middles {
-    starts: [f32; CELLS],
+    /// The start plus the end, which no other step shares.
+    sums: [f32; CELLS],
     weights: [f32; CELLS],
 }
 
-impl Walks<'_> {
-    fn score<K: Key>(&self, out: &mut [f32], control: &Control) -> Result<()> {
-        let (n_sets, n_slots) = (self.sets.len(), self.order.group_of_slot().len());
-        let scratch = || {
-            let keys = |len| vec![Lanes::<K>::default(); len];
-            (
-                Row::default(),
-                Vec::from_iter((0..CELLS).map(|_| CellOrder::default())),
-                keys(self.order.n_groups()),
-                keys(n_slots),
-            )
+impl Middles {
+    fn of(steps: &[Step; CELLS], n_genes: usize) -> Self {
+        let weight = |Step { start, end }: Step| {
+            let weights = (start..end).map(|at| (n_genes as f64 / 2.0 - f64::from(at)).abs());
+            // A set whose only member weighs nothing still has to climb to 1.
+            ((weights.sum::<f64>() / f64::from(end - start)) as f32).max(1e-20)
         };
-        let tiles = out.par_chunks_mut(CELLS * n_sets).enumerate();
-        tiles.try_for_each_init(scratch, |(row, cells, groups, keys), (tile, out)| {
-            let cells = &mut cells[..out.len() / n_sets];
-            let mut middles = Middles::default();
-            for (lane, cell) in cells.iter_mut().enumerate() {
-                (self.arrange)(tile * CELLS + lane, row, cell)?;
-                groups
-                    .iter_mut()
-                    .zip(&cell.zeros)
-                    .for_each(|(keys, &step)| keys.0[lane] = K::pack(step));
-                let Step { start, end } = cell.middle;
-                let total: f64 = (start..end)
-                    .map(|place| (n_slots as f64 / 2.0 - f64::from(place)).abs())
-                    .sum();
-                (middles.starts[lane], middles.weights[lane]) =
-                    (start as f32, (total / f64::from(end - start)) as f32);
+        Self {
+            sums: steps.map(|step| (step.start + step.end) as f32),
+            weights: steps.map(weight),
+        }
+    }
+}
+
+impl Walks<'_> {
+    fn score<K: Key>(
+        &self,
+        cdf: &impl Cdf,
+        block: &Block,
+        out: &mut [f32],
+        control: &Control,
+    ) -> Result<()> {
+        let (n_sets, spaces) = (self.sets.len(), PerThread::<(Row, Orders<K>)>::new());
+        let tiles = out.par_chunks_mut(CELLS * n_sets).with_max_len(4);
+        tiles.enumerate().try_for_each(|(tile, out)| {
+            let ((row, orders), n_cells) = (&mut *spaces.mine(), out.len() / n_sets);
+            self.order.clear(orders);
+            for lane in 0..n_cells {
+                block.read(tile * CELLS + lane, row)?;
+                self.order.add(cdf, row, lane, orders);
             }
-            for (keys, &group) in keys.iter_mut().zip(self.order.group_of_slot()) {
-                *keys = groups[group as usize];
-            }
-            for (lane, cell) in cells.iter().enumerate() {
-                cell.others
-                    .iter()
-                    .for_each(|&(slot, step)| keys[slot as usize].0[lane] = K::pack(step));
-            }
-            walk_sets(self, keys, &middles, out, control)?;
-            control.advance(cells.len())
+            self.order.finish(&self.used, orders);
+            let middles = Middles::of(&orders.middles, self.order.n_genes);
+            walk_sets(self, &orders.steps, &middles, out, control)?;
+            control.advance(n_cells)
         })
     }
 }
@@ -142,7 +109,7 @@ impl Walks<'_> {
 fn walk_sets_with<S: Simd, K: Key>(
     simd: S,
     walks: &Walks<'_>,
-    keys: &[Lanes<K>],
+    steps: &[Lanes<K>],
     middles: &Middles,
     out: &mut [f32],
     control: &Control,
@@ -150,22 +117,22 @@ fn walk_sets_with<S: Simd, K: Key>(
     let n_sets = walks.sets.len();
     let (mut members, mut weights) = (Vec::new(), Vec::new());
     for set in 0..n_sets {
-        let slots = &walks.slots[walks.sets.span(set)];
+        let genes = walks.sets.genes(set);
         members.resize(
-            members.len().max(network::room(slots.len())),
+            members.len().max(network::room(genes.len())),
             Lanes::default(),
         );
-        for (member, &slot) in members.iter_mut().zip(slots) {
-            *member = keys[slot as usize];
+        for (member, &gene) in members.iter_mut().zip(genes) {
+            *member = steps[gene as usize];
         }
-        network::sort(simd, &mut members, slots.len());
-        weights.resize(weights.len().max(slots.len()), Lanes::default());
+        network::sort(simd, &mut members, genes.len());
+        weights.resize(weights.len().max(genes.len()), Lanes::default());
         let scores = walk(
             simd,
-            &members[..slots.len()],
+            &members[..genes.len()],
             &mut weights,
             middles,
-            keys.len() as f32,
+            walks.order.n_genes as f32,
         );
         for (out, score) in out.chunks_exact_mut(n_sets).zip(scores) {
             out[set] = score;
@@ -175,14 +142,14 @@ fn walk_sets_with<S: Simd, K: Key>(
     Ok(())
 }
 
-/// The starts and the ends of a register's worth of steps.
+/// A number from each of a register's worth of steps.
 #[inline(always)]
-fn unpack<S: Simd, K: Key>(simd: S, keys: &[K]) -> (F32s<S>, F32s<S>) {
-    let (mut starts, mut ends) = ([0.0; CELLS], [0.0; CELLS]);
+fn unpack<S: Simd, K: Key>(simd: S, keys: &[K], part: impl Fn(Step) -> u32) -> F32s<S> {
+    let mut parts = [0.0; CELLS];
     for lane in 0..F32s::<S>::LANES {
-        (starts[lane], ends[lane]) = keys[lane].unpack();
+        parts[lane] = part(keys[lane].unpack()) as i32 as f32;
     }
-    (F32s::load(simd, &starts), F32s::load(simd, &ends))
+    F32s::load(simd, &parts)
 }
 
 /// The largest plus the smallest deviation, from the members' steps in order. `weights` is scratch.
@@ -194,39 +161,42 @@ fn walk<S: Simd, K: Key>(
     middles: &Middles,
     genes: f32,
 ) -> [f32; CELLS] {
-    let zero = F32s::splat(simd, 0.0);
-    let per_miss = zero.constant(-1.0 / (genes - steps.len() as f32));
-    let mut scores = [0.0; CELLS];
-    for lane in (0..CELLS).step_by(F32s::<S>::LANES) {
-        let (middle, middle_weight) = (
-            F32s::load(simd, &middles.starts[lane..]),
-            F32s::load(simd, &middles.weights[lane..]),
-        );
-        let mut total = zero;
-        for (step, weights) in steps.iter().zip(weights.iter_mut()) {
-            let (start, end) = unpack(simd, &step.0[lane..]);
-            let weight = (start + end)
-                .mul_add(zero.constant(-0.5), zero.constant((genes + 1.0) / 2.0))
-                .abs();
-            let weight = F32s::select(
-                (start - middle).abs().less_than(zero.constant(0.5)),
-                middle_weight,
-                weight,
+    let (zero, lanes) = (F32s::splat(simd, 0.0), F32s::<S>::LANES);
+    // The registers advance together, so that none waits for its own last addition.
+    let registers = || (0..CELLS / lanes).map(|register| (register, register * lanes));
+    let mut totals = [zero; CELLS];
+    for (step, weights) in steps.iter().zip(weights.iter_mut()) {
+        for (register, at) in registers() {
+            let sum = unpack(simd, &step.0[at..], |step| step.start + step.end);
+            totals[register] += F32s::select(
+                simd.equal_f32s(sum.lanes, F32s::load(simd, &middles.sums[at..]).lanes),
+                F32s::load(simd, &middles.weights[at..]),
+                (sum.mul_add(zero.constant(-0.5), zero.constant((genes + 1.0) / 2.0))).abs(),
             );
-            // A set whose only member weighs nothing still has to climb to 1.
-            total += weight.max(zero.constant(1e-20));
-            total.store(&mut weights.0[lane..]);
+            totals[register].store(&mut weights.0[at..]);
         }
-        let per_weight = zero.constant(1.0) / total;
-        let (mut highest, mut lowest, mut climbed, mut hits) = (zero, zero, zero, zero);
-        for (step, weights) in steps.iter().zip(weights.iter()) {
-            let (start, end) = unpack(simd, &step.0[lane..]);
-            lowest = lowest.min((start - hits).mul_add(per_miss, climbed));
-            climbed = F32s::load(simd, &weights.0[lane..]) * per_weight;
-            hits = hits + 1.0;
-            highest = highest.max((end - hits).mul_add(per_miss, climbed));
+    }
+
+    // Heights are in units of one miss, and a member's own place is no miss.
+    let (misses, mut hits) = (zero.constant(genes - steps.len() as f32), zero);
+    let [mut scales, mut heights, mut highest, mut lowest] = [[zero; CELLS]; 4];
+    for (register, _) in registers() {
+        scales[register] = misses / totals[register];
+    }
+    for (step, weights) in steps.iter().zip(weights.iter()) {
+        hits = hits + 1.0;
+        for (register, at) in registers() {
+            let start = unpack(simd, &step.0[at..], |step| step.start);
+            lowest[register] = lowest[register].min(heights[register] - start);
+            heights[register] = F32s::load(simd, &weights.0[at..]).mul_add(scales[register], hits);
+            let end = unpack(simd, &step.0[at..], |step| step.end);
+            highest[register] = highest[register].max(heights[register] - end);
         }
-        (highest + lowest).store(&mut scores[lane..]);
+    }
+    let mut scores = [0.0; CELLS];
+    for (register, at) in registers() {
+        let score = (highest[register] + lowest[register]) / misses;
+        (score.max(zero.constant(-1.0)).min(zero.constant(1.0))).store(&mut scores[at..]);
     }
     scores
 }

@@ -18,6 +18,8 @@ pub struct Ends {
 pub struct Curves<'a> {
     starts: Vec<f64>,
     nodes_per_log: Vec<f64>,
+    /// For logits: the probability at the first node.
+    first_probabilities: Vec<f32>,
     /// For logits: the slope of the log probability, which is a straight line before the first node.
     first_slopes: Vec<f32>,
     nodes: &'a [f32],
@@ -36,6 +38,9 @@ impl<'a> Curves<'a> {
         let first_slope = |row: &[f32]| (log_probability(row[1]) - log_probability(row[0])) as f32;
         Ok(Self {
             first_slopes: nodes.chunks(n_nodes).map(first_slope).collect(),
+            first_probabilities: (nodes.chunks(n_nodes))
+                .map(|row| log_probability(row[0]).exp() as f32)
+                .collect(),
             starts: ends.iter().map(|ends| ends.first).collect(),
             nodes_per_log: ends
                 .iter()
@@ -109,7 +114,8 @@ fn probabilities_with<S: Simd>(simd: S, curves: &Curves<'_>, distances: &[f64], 
     const ROUNDER: f32 = (1 << 23) as f32;
     let lanes = F32s::<S>::LANES;
     let zero = F32s::splat(simd, 0.0);
-    let (mut firsts, mut stencils) = ([0f32; BATCH], [[0f32; BATCH]; 4]);
+    let (mut firsts, mut stencils) = ([0f32; BATCH], [[0f32; 4]; BATCH]);
+    let (mut columns, mut exponents) = ([[0f32; BATCH]; 4], [0f32; BATCH]);
     for (batch, (distances, out)) in distances
         .chunks(BATCH)
         .zip(out.chunks_mut(BATCH))
@@ -126,31 +132,47 @@ fn probabilities_with<S: Simd>(simd: S, curves: &Curves<'_>, distances: &[f64], 
             (first + ROUNDER).store(firsts);
         }
         let rows = curves.nodes[batch * BATCH * curves.n_nodes..].chunks_exact(curves.n_nodes);
-        for (set, (row, first)) in rows.zip(&firsts).enumerate() {
-            let nodes = &row[(first.to_bits() - ROUNDER.to_bits()) as usize..][..4];
-            for (stencil, &node) in stencils.iter_mut().zip(nodes) {
-                stencil[set] = node;
-            }
+        for ((row, first), stencil) in rows.zip(&firsts).zip(&mut stencils) {
+            stencil.copy_from_slice(&row[(first.to_bits() - ROUNDER.to_bits()) as usize..][..4]);
         }
-        for (at, out) in (0..BATCH).step_by(lanes).zip(out.chunks_mut(lanes)) {
+        for (set, stencil) in stencils[..out.len()].iter().enumerate() {
+            [
+                columns[0][set],
+                columns[1][set],
+                columns[2][set],
+                columns[3][set],
+            ] = *stencil;
+        }
+        // Short loops let the processor work on many sets at once.
+        for at in (0..out.len()).step_by(lanes) {
             let (a, b) = (
-                F32s::load(simd, &stencils[0][at..]),
-                F32s::load(simd, &stencils[1][at..]),
+                F32s::load(simd, &columns[0][at..]),
+                F32s::load(simd, &columns[1][at..]),
             );
             let (c, d) = (
-                F32s::load(simd, &stencils[2][at..]),
-                F32s::load(simd, &stencils[3][at..]),
+                F32s::load(simd, &columns[2][at..]),
+                F32s::load(simd, &columns[3][at..]),
             );
             let place =
                 F32s::load(simd, &places[at..]) - (F32s::load(simd, &firsts[at..]) - ROUNDER);
-            let inside = place.max(zero).min(zero.constant(3.0));
+            let inside = place.min(zero.constant(3.0));
             let (rise, bend, twist) = (b - a, (c - b) - (b - a), (d - a) - (c - b) * 3.0);
             let cubic = twist
                 .mul_add((inside - 2.0) * (1.0 / 3.0), bend)
                 .mul_add((inside - 1.0) * 0.5, rise);
-            let odds = cubic.mul_add(inside, a).exp();
             let slope = F32s::load_padded(simd, &curves.first_slopes[batch * BATCH + at..]);
-            (odds / (odds + 1.0) * (place.min(zero) * slope).exp()).store_clipped(out);
+            F32s::select(
+                place.less_than(zero),
+                place * slope,
+                cubic.mul_add(inside, a),
+            )
+            .store(&mut exponents[at..]);
+        }
+        for (at, out) in (0..BATCH).step_by(lanes).zip(out.chunks_mut(lanes)) {
+            let power = F32s::load(simd, &exponents[at..]).exp();
+            let first = F32s::load_padded(simd, &curves.first_probabilities[batch * BATCH + at..]);
+            let is_before = F32s::load(simd, &places[at..]).less_than(zero);
+            F32s::select(is_before, power * first, power / (power + 1.0)).store_clipped(out);
         }
         for (out, &distance) in out.iter_mut().zip(distances) {
             *out = if distance > 0.0 { *out } else { 0.0 };

@@ -49,6 +49,7 @@ pub fn score(
             "there must be a curve for each set"
         );
     }
+    let by_gene = terms.side_by_side();
     sums.score(
         block,
         sums.members(),
@@ -56,10 +57,11 @@ pub fn score(
         control,
         |(), row, gains, totals| {
             totals.as_flattened_mut().copy_from_slice(origins);
-            gains.extend(
-                row.iter()
-                    .map(|(gene, value)| [terms.of(gene, value) - terms.of(gene, 0.0)]),
-            );
+            gains.extend(row.iter().map(|(gene, value)| {
+                let [centre, scale] = by_gene[gene];
+                // The term less that of a zero.
+                [scale * value * (value - 2.0 * centre)]
+            }));
         },
         |(), totals, out| {
             let distances = totals.as_flattened();

@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use crate::columns::Columns;
+use crate::numeric::simd::{Simd, arch, prefetch_at, with_simd};
+use crate::panels::{Entry, add_by_panel};
 use crate::{Block, Control, Result, ensure};
 
 pub const BINS: usize = 32;
@@ -101,7 +102,13 @@ impl<'a> Terms<'a> {
 
     #[inline(always)]
     pub fn of(&self, gene: usize, value: f64) -> f64 {
-        self.scales[gene] * (value - self.centres[gene]).powi(2)
+        term(value, self.centres[gene], self.scales[gene])
+    }
+
+    /// Each gene's centre and scale, which are then one read from memory.
+    pub fn side_by_side(&self) -> Vec<[f64; 2]> {
+        let pairs = self.centres.iter().zip(self.scales);
+        pairs.map(|(&centre, &scale)| [centre, scale]).collect()
     }
 
     /// The genes whose scale is not 0. Only they have a histogram.
@@ -127,26 +134,19 @@ impl<'a> Terms<'a> {
             "there must be a range and a histogram for each gene"
         );
         let wanted: Vec<bool> = self.scales.iter().map(|&scale| scale > 0.0).collect();
-        let runs = Columns::of(block, 1024, &wanted, control)?;
-        (counted, ranges, histograms)
-            .into_par_iter()
-            .try_for_each(|(gene, range, histogram)| {
-                // The bits of a positive float are close to linear in its logarithm.
-                let unit = range.least.recip();
-                let log = |term: f64| {
-                    ((term * unit).to_bits() as i64).wrapping_sub(1f64.to_bits() as i64) as f64
-                };
-                let per_bit = BINS as f64 / log(range.largest).max(1e6);
-                for &value in runs.iter().flat_map(|columns| columns.values(gene)) {
-                    let term = self.of(gene, value);
-                    if term > 0.0 {
-                        let bin = (log(term) * per_bit) as i32;
-                        let bin = &mut histogram[bin.clamp(0, BINS as i32 - 1) as usize];
-                        *bin = [bin[0] + 1.0, bin[1] + term, bin[2] + term * term];
-                    }
-                }
-                control.check()
-            })
+        let binned = |((gene, range), histogram): ((usize, &TermRange), _)| {
+            let unit = range.least.recip();
+            Binned {
+                centre: self.centres[gene],
+                scale: self.scales[gene],
+                unit,
+                per_bit: BINS as f64 / bits_above_one(range.largest * unit).max(1e6),
+                histogram,
+            }
+        };
+        let genes = counted.into_iter().zip(ranges).zip(histograms);
+        let mut genes = Vec::from_iter(genes.map(binned));
+        add_by_panel(block, &wanted, &mut genes, control, add_terms)
     }
 
     /// `zeros` is each gene's count of cells whose value is 0.
@@ -181,5 +181,48 @@ impl<'a> Terms<'a> {
             .into_par_iter()
             .map(distribution)
             .collect())
+    }
+}
+
+#[inline(always)]
+fn term(value: f64, centre: f64, scale: f64) -> f64 {
+    scale * (value - centre).powi(2)
+}
+
+/// The bits of a positive float are close to linear in its logarithm.
+#[inline(always)]
+fn bits_above_one(ratio: f64) -> f64 {
+    (ratio.to_bits() as i64).wrapping_sub(1f64.to_bits() as i64) as f64
+}
+
+/// A gene's histogram, with all that it takes to find a value's bin.
+struct Binned<'a> {
+    centre: f64,
+    scale: f64,
+    /// One over the least term.
+    unit: f64,
+    per_bit: f64,
+    histogram: &'a mut Histogram,
+}
+
+#[with_simd(add_terms = arch())]
+#[inline(always)]
+fn add_terms_with<S: Simd>(_: S, genes: &mut [Binned<'_>], entries: &[Entry]) {
+    // The additions are in a loop of their own, by when their bins have come from memory.
+    let mut found = [(0, 0.0); 128];
+    for entries in entries.chunks(found.len()) {
+        for (found, &(gene, value)) in found.iter_mut().zip(entries) {
+            let gene = &genes[gene as usize];
+            let term = term(value, gene.centre, gene.scale);
+            let bin = (bits_above_one(term * gene.unit) * gene.per_bit) as i32;
+            *found = (bin.clamp(0, BINS as i32 - 1) as usize, term);
+            prefetch_at(gene.histogram, found.0);
+        }
+        for (&(bin, term), &(gene, _)) in found.iter().zip(entries) {
+            if term > 0.0 {
+                let bin = &mut genes[gene as usize].histogram[bin % BINS];
+                *bin = [bin[0] + 1.0, bin[1] + term, bin[2] + term * term];
+            }
+        }
     }
 }
