@@ -15,6 +15,9 @@ use crate::numeric::simd::{Simd, arch, with_simd};
 use crate::rows::Row;
 use crate::{Block, Control, Result, ensure};
 
+/// Fewer values than this are ranked sooner than their highest are picked out.
+const WORTH_A_HISTOGRAM: usize = 256;
+
 /// What a method gives for each place in a cell's order.
 struct Credit<F> {
     /// Only this many places, from the highest value down, get any.
@@ -64,7 +67,7 @@ fn score_ranks<const N: usize>(
         out,
         control,
         |(ranker, gains): &mut (Ranker, Vec<[f64; N]>), row, terms, totals| {
-            if row.values.len() / 2 > top {
+            if row.values.len() > (2 * top).max(WORTH_A_HISTOGRAM) {
                 keep_highest(row, top.max(1));
             }
             ranker.rank(&row.values, block.n_genes() - row.values.len());

@@ -1,10 +1,8 @@
 //! The sum over set members that most scorers share: the product T A of the cells' terms, such as
 //! values or ranks, with the genes x sets matrix of weights.
 //!
-//! A shallow cell adds each of its few genes to that gene's sets. Deeper cells are laid side by side
-//! in a table, from which each set fetches a member for all of them at once.
-
-use std::sync::OnceLock;
+//! A gene that few cells have is added, in each of those, to its sets. The commoner genes of several
+//! cells are laid side by side in a table, from which each set fetches a member for all at once.
 
 use rayon::prelude::*;
 
@@ -21,51 +19,105 @@ pub struct SetSums<'a> {
     weights: Option<&'a [f64]>,
     /// How many sets each gene is in.
     links: Vec<u32>,
-    /// Each gene's line of the table. Those in no set share line 0.
-    line_of_gene: Vec<u32>,
-    n_lines: usize,
     /// Whether each gene is in any set.
     used: Vec<bool>,
-    line_of_member: OnceLock<Vec<u32>>,
-    sets_of_genes: OnceLock<SetsOfGenes>,
 }
 
 /// Sets that a gene adds to at a time. Most genes then need one or two turns of a loop, whose end
 /// is hard to predict.
 const GROUP: usize = 8;
 
-/// Each gene's sets in groups. The last group is filled up with spare totals, past those of the sets.
+/// The cells that tell which genes are common, at most, and the values that are enough.
+const PROBED_CELLS: usize = 32;
+const PROBED_VALUES: usize = 25_000;
+
+/// Each rare gene's sets in groups. The last is filled up with spare totals, past those of the sets.
 struct SetsOfGenes {
-    offsets: Vec<usize>,
     groups: Vec<[u32; GROUP]>,
     weights: Option<Vec<[f64; GROUP]>>,
 }
 
-impl SetsOfGenes {
-    fn new(sums: &SetSums) -> Self {
-        let (mut offsets, mut end) = (vec![0], 0);
-        offsets.extend(sums.links.iter().map(|&links| {
-            end += (links as usize).div_ceil(GROUP);
-            end
-        }));
-        let mut groups = vec![std::array::from_fn(|at| (sums.n_sets() + at) as u32); end];
-        let mut weights = sums.weights.map(|_| vec![[0.0; GROUP]; end]);
-        let mut next = Vec::from_iter(offsets.iter().map(|offset| offset * GROUP));
-        for set in 0..sums.n_sets() {
-            for (member, &gene) in sums.sets.span(set).zip(sums.sets.genes(set)) {
-                let at = next[gene as usize];
-                next[gene as usize] += 1;
-                groups.as_flattened_mut()[at] = set as u32;
-                if let (Some(weights), Some(given)) = (&mut weights, sums.weights) {
-                    weights.as_flattened_mut()[at] = given[member];
-                }
+/// Each set's common genes, as lines of the table.
+struct LinesOfSets {
+    n_lines: usize,
+    /// The sets that have any, and where the lines of each end.
+    ends: Vec<(usize, usize)>,
+    lines: Vec<u32>,
+    weights: Option<Vec<f64>>,
+}
+
+#[derive(Clone, Copy)]
+struct Way {
+    /// Rare genes share line 0.
+    line: u32,
+    /// From the first up to the last. A common gene has none.
+    groups: [u32; 2],
+}
+
+/// The sets' members, shared between the two ways of adding.
+struct Ways {
+    of_gene: Vec<Way>,
+    rare: SetsOfGenes,
+    common: LinesOfSets,
+}
+
+fn divide(sums: &SetSums, is_common: impl Fn(usize) -> bool) -> Ways {
+    let (mut n_lines, mut n_groups, mut n_common) = (1, 0, 0);
+    let way = |(gene, &links): (usize, &u32)| {
+        let (common, first) = (u32::from(links > 0 && is_common(gene)), n_groups);
+        n_lines += common;
+        n_common += (common * links) as usize;
+        n_groups += (1 - common) * links.div_ceil(GROUP as u32);
+        Way {
+            line: common * (n_lines - 1),
+            groups: [first, n_groups],
+        }
+    };
+    let of_gene = Vec::from_iter(sums.links.iter().enumerate().map(way));
+
+    // Each member is written to both lists, which spares a branch. The spare places come last.
+    let spare = n_groups as usize * GROUP;
+    let padding = std::array::from_fn(|at| (sums.n_sets() + at) as u32);
+    let mut groups = vec![padding; n_groups as usize + 1];
+    let mut group_weights = sums.weights.map(|_| vec![[0.0; GROUP]; groups.len()]);
+    let (mut lines, mut ends, mut end) = (vec![0; n_common + 1], Vec::new(), 0);
+    let mut line_weights = sums.weights.map(|_| vec![0.0; lines.len()]);
+    let start = |way: &Way| match way.line {
+        0 => (way.groups[0] as usize * GROUP, 0),
+        line => (spare, line),
+    };
+    let mut next = Vec::from_iter(of_gene.iter().map(start));
+    for set in 0..sums.n_sets() {
+        let first = end;
+        for (member, &gene) in sums.sets.span(set).zip(sums.sets.genes(set)) {
+            let (at, line) = next[gene as usize];
+            (groups.as_flattened_mut()[at], lines[end]) = (set as u32, line);
+            if let (Some(given), Some(by_gene), Some(by_set)) =
+                (sums.weights, &mut group_weights, &mut line_weights)
+            {
+                (by_gene.as_flattened_mut()[at], by_set[end]) = (given[member], given[member]);
             }
+            next[gene as usize].0 += usize::from(line == 0);
+            end += usize::from(line > 0);
         }
-        Self {
-            offsets,
-            groups,
-            weights,
+        if end > first {
+            ends.push((set, end));
         }
+    }
+    let rare = SetsOfGenes {
+        groups,
+        weights: group_weights,
+    };
+    let common = LinesOfSets {
+        n_lines: n_lines as usize,
+        ends,
+        lines,
+        weights: line_weights,
+    };
+    Ways {
+        of_gene,
+        rare,
+        common,
     }
 }
 
@@ -76,6 +128,8 @@ struct Space<const N: usize> {
     terms: Vec<[f64; N]>,
     table: Aligned,
     totals: Vec<[f64; N]>,
+    /// The groups and the terms of a cell's rare genes.
+    rare: Vec<([u32; 2], [f64; N])>,
 }
 
 impl<'a> SetSums<'a> {
@@ -85,21 +139,11 @@ impl<'a> SetSums<'a> {
         sets.members()
             .iter()
             .for_each(|&gene| links[gene as usize] += 1);
-        let mut last = 0;
-        let line = |&links: &u32| {
-            last += u32::from(links > 0);
-            if links > 0 { last } else { 0 }
-        };
-        let line_of_gene = links.iter().map(line).collect();
         Ok(Self {
             sets,
             weights,
             used: links.iter().map(|&links| links > 0).collect(),
             links,
-            line_of_gene,
-            n_lines: last as usize + 1,
-            line_of_member: OnceLock::new(),
-            sets_of_genes: OnceLock::new(),
         })
     }
 
@@ -135,91 +179,80 @@ impl<'a> SetSums<'a> {
             block.row_width(out.len())? == n_sets,
             "the output is not cells x sets"
         );
-        control.plan(block.n_cells());
         let spaces = PerThread::<(Space<N>, Scratch)>::new();
-        out.par_chunks_mut(abreast * n_sets)
-            .with_max_len(16)
-            .enumerate()
-            .try_for_each(|(tile, out)| {
-                let (
-                    Space {
-                        row,
-                        terms,
-                        table,
-                        totals,
-                    },
-                    scratch,
-                ) = &mut *spaces.mine();
-                let (mut waiting, mut tabled) = (Vec::new(), false);
-                totals.resize(abreast * n_sets + GROUP, [0.0; N]);
-                for (lane, out) in out.chunks_mut(n_sets).enumerate() {
-                    block.read_only(tile * abreast + lane, row, needed)?;
-                    terms.clear();
-                    let totals = &mut totals[waiting.len() * n_sets..];
-                    let cell = prepare(scratch, row, terms, &mut totals[..n_sets]);
-                    if lane == 0 && self.table_pays(&row.genes, abreast) {
-                        table.reset(self.n_lines * LINE);
-                        tabled = true;
-                    }
-                    if tabled {
-                        let lines = table.as_chunks_mut::<LINE>().0;
-                        for (&gene, &terms) in row.genes.iter().zip(terms.iter()) {
-                            lines[self.line_of_gene[gene as usize] as usize]
-                                .as_chunks_mut()
-                                .0[lane] = terms;
-                        }
-                        waiting.push((cell, out));
-                    } else {
-                        add_to_sets(self, &row.genes, terms, totals);
-                        finish(cell, &totals[..n_sets], out);
-                    }
-                }
-                if tabled {
-                    fetch_members(self, table, totals);
-                }
-                for ((cell, out), totals) in waiting.into_iter().zip(totals.chunks(n_sets)) {
-                    finish(cell, totals, out);
-                }
-                control.advance(out.len() / n_sets)
-            })
-    }
+        let read = |cell, space: &mut Space<N>, scratch: &mut Scratch, lane: usize| {
+            block.read_only(cell, &mut space.row, needed)?;
+            space.terms.clear();
+            space.totals.resize(abreast * n_sets + GROUP, [0.0; N]);
+            let totals = &mut space.totals[lane * n_sets..][..n_sets];
+            Ok(prepare(scratch, &mut space.row, &mut space.terms, totals))
+        };
 
-    /// Whether cells like one with these genes are quicker through the table. The costs are in
-    /// cycles, roughly.
-    fn table_pays(&self, genes: &[u32], cells: usize) -> bool {
-        let links: usize = genes
-            .iter()
-            .map(|&gene| self.links[gene as usize] as usize)
-            .sum();
-        cells * (2 * links + 8 * genes.len())
-            > 3 * self.sets.members().len() + 2 * self.n_lines + 20 * self.n_sets()
+        let (mut seen, mut probed, mut values) = (vec![0; block.n_genes()], 0, 0);
+        let stride = (block.n_cells() / PROBED_CELLS).max(LINE);
+        while probed * stride < block.n_cells() && values < PROBED_VALUES {
+            let (space, scratch) = &mut *spaces.mine();
+            read(probed * stride, space, scratch, 0)?;
+            (space.row.genes.iter()).for_each(|&gene| seen[gene as usize] += 1);
+            (probed, values) = (probed + 1, values + space.row.genes.len());
+        }
+        // Fetching a line costs about one and a half additions, whatever the cells in it have.
+        let ways = divide(self, |gene| 2 * seen[gene] * abreast >= 3 * probed);
+
+        control.plan(block.n_cells());
+        let tiles = out.par_chunks_mut(abreast * n_sets).with_max_len(16);
+        tiles.enumerate().try_for_each(|(tile, out)| {
+            let (space, scratch) = &mut *spaces.mine();
+            let mut cells = [const { None }; LINE];
+            space.table.reset(ways.common.n_lines * LINE);
+            for (lane, cell) in cells[..out.len() / n_sets].iter_mut().enumerate() {
+                *cell = Some(read(tile * abreast + lane, space, scratch, lane)?);
+                add_cell(&ways, space, lane, n_sets);
+            }
+            fetch_members(&ways.common, &space.table, &mut space.totals, n_sets);
+            let rows = space.totals.chunks(n_sets).zip(out.chunks_mut(n_sets));
+            for (cell, (totals, out)) in cells.into_iter().flatten().zip(rows) {
+                finish(cell, totals, out);
+            }
+            control.advance(out.len() / n_sets)
+        })
     }
 }
 
-#[with_simd(add_to_sets = arch())]
+/// Puts the common genes of the row in the table, and adds the rare ones to their sets.
+#[with_simd(add_cell = arch())]
 #[inline(always)]
-fn add_to_sets_with<S: Simd, const N: usize>(
+fn add_cell_with<S: Simd, const N: usize>(
     _: S,
-    sums: &SetSums<'_>,
-    genes: &[u32],
-    terms: &[[f64; N]],
-    totals: &mut [[f64; N]],
+    ways: &Ways,
+    space: &mut Space<N>,
+    lane: usize,
+    n_sets: usize,
 ) {
-    /// How many genes ahead their sets are fetched from memory.
-    const AHEAD: usize = 6;
-    let lists = sums.sets_of_genes.get_or_init(|| SetsOfGenes::new(sums));
-    let (offsets, groups) = (&lists.offsets[..], &lists.groups[..]);
+    let (genes, terms) = (&space.row.genes[..], &space.terms[..]);
+    let table = space.table.as_chunks_mut::<LINE>().0;
+    space
+        .rare
+        .resize(space.rare.len().max(genes.len()), ([0; 2], [0.0; N]));
+    let (waiting, mut n_waiting, groups) = (&mut space.rare[..], 0, &ways.rare.groups[..]);
+    for (&gene, &terms) in genes.iter().zip(terms) {
+        let Way { line, groups: span } = ways.of_gene[gene as usize];
+        table[line as usize].as_chunks_mut().0[lane] = terms;
+        if groups.len() > 1 {
+            prefetch_at(groups, span[0] as usize);
+            waiting[n_waiting] = (span, terms);
+            n_waiting += usize::from(span[0] < span[1]);
+        }
+    }
+    // The spare totals are the next cell's first, which are not yet started.
+    let totals = &mut space.totals[lane * n_sets..];
     let mut add = |set: u32, terms: [f64; N]| {
         let total = &mut totals[set as usize];
         *total = std::array::from_fn(|term| total[term] + terms[term]);
     };
-    for (at, (&gene, &terms)) in genes.iter().zip(terms).enumerate() {
-        if let Some(&coming) = genes.get(at + AHEAD) {
-            prefetch_at(groups, offsets[coming as usize]);
-            prefetch_at(groups, offsets[coming as usize] + 2);
-        }
-        let span = offsets[gene as usize]..offsets[gene as usize + 1];
-        match &lists.weights {
+    for &([first, end], terms) in &waiting[..n_waiting] {
+        let span = first as usize..end as usize;
+        match &ways.rare.weights {
             None => {
                 for &sets in &groups[span] {
                     sets.into_iter().for_each(|set| add(set, terms));
@@ -241,28 +274,25 @@ fn add_to_sets_with<S: Simd, const N: usize>(
 #[inline(always)]
 fn fetch_members_with<S: Simd, const N: usize>(
     simd: S,
-    sums: &SetSums<'_>,
+    common: &LinesOfSets,
     table: &[f64],
     totals: &mut [[f64; N]],
+    n_sets: usize,
 ) {
-    let lines = sums.line_of_member.get_or_init(|| {
-        let line = |&gene: &u32| sums.line_of_gene[gene as usize];
-        sums.sets.members().iter().map(line).collect()
-    });
-    let (table, n_sets) = (table.as_chunks::<LINE>().0, sums.n_sets());
-    for set in 0..n_sets {
-        let span = sums.sets.span(set);
-        let mut sum = [0.0; LINE];
-        match sums.weights {
-            None => Strip::sum_of(simd, table, 1, &lines[span], |_| 1.0),
+    let (table, mut start) = (table.as_chunks::<LINE>().0, 0);
+    for &(set, end) in &common.ends {
+        let (lines, mut sum) = (&common.lines[start..end], [0.0; LINE]);
+        match &common.weights {
+            None => Strip::sum_of(simd, table, 1, lines, |_| 1.0),
             Some(weights) => {
-                let weights = &weights[span.clone()];
-                Strip::sum_of(simd, table, 1, &lines[span], |at| weights[at])
+                let weights = &weights[start..end];
+                Strip::sum_of(simd, table, 1, lines, |at| weights[at])
             }
         }
         .store(&mut sum);
         for (cell, sum) in sum.as_chunks::<N>().0.iter().enumerate() {
             add_into(&mut totals[cell * n_sets + set], sum);
         }
+        start = end;
     }
 }
