@@ -1,7 +1,7 @@
 //! Cells as a matrix of numbers.
 
 use lexical_core::FromLexical;
-use ndarray::{ArrayViewMut2, Axis, parallel::prelude::*};
+use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis, parallel::prelude::*};
 use rayon::prelude::*;
 
 use super::Row;
@@ -31,25 +31,27 @@ pub fn parse_numbers<T: FromLexical + Copy + Send + Sync>(
         values.dim() == (rows.len(), columns.len()),
         "there must be a value for each cell"
     );
-    let number = |&[start, width]: &Row, column: usize| {
-        if column >= width {
-            return missing;
+    let fill = |mut values: ArrayViewMut1<T>, &[start, width]: &Row| {
+        let offsets = cells.offsets.get(start..=start + width)?;
+        for (value, &column) in values.iter_mut().zip(columns) {
+            *value = match offsets.get(column..column + 2) {
+                Some(span) => {
+                    let cell = cells.bytes.get(span[0] as usize..span[1] as usize)?;
+                    (lexical_core::parse(cell).ok())
+                        .or_else(|| spaced_or_missing(cell, missing?, words))?
+                }
+                None => missing?,
+            };
         }
-        let span = cells.offsets.get(start + column..start + column + 2)?;
-        let cell = cells.bytes.get(span[0] as usize..span[1] as usize)?;
-        (lexical_core::parse(cell).ok()).or_else(|| spaced_or_missing(cell, missing?, words))
+        Some(())
     };
     let is_plain = (values
         .axis_chunks_iter_mut(Axis(0), ROWS_A_TILE)
         .into_par_iter())
     .zip(rows.par_chunks(ROWS_A_TILE))
     .all(|(mut tile, rows)| {
-        let mut parts = tile.columns_mut().into_iter().zip(columns);
-        control.check().is_ok()
-            && parts.all(|(mut values, &column)| {
-                (values.iter_mut().zip(rows))
-                    .all(|(value, row)| number(row, column).map(|found| *value = found).is_some())
-            })
+        let mut parts = tile.rows_mut().into_iter().zip(rows);
+        control.check().is_ok() && parts.all(|(values, row)| fill(values, row).is_some())
     });
     control.check().map(|()| is_plain)
 }
