@@ -35,6 +35,15 @@ def _guard(path: Path | None) -> AbstractContextManager[None]:
     return nullcontext() if path is None else reading(path, "AnnData")
 
 
+def _part(array: Any, start: int, stop: int) -> Any:
+    """`array[start:stop]`. h5py's own slicing would first fill the result with zeros."""
+    if not hasattr(array, "read_direct") or not 0 <= start < stop <= len(array):
+        return array[start:stop]
+    part = np.empty((stop - start, *array.shape[1:]), array.dtype)
+    array.read_direct(part, np.s_[start:stop])
+    return part
+
+
 @dataclass(frozen=True)
 class Dense:
     """Over a NumPy, HDF5 or zarr array."""
@@ -56,7 +65,7 @@ class Dense:
 
     def read(self, start: int, stop: int) -> Rows:
         with _guard(self.path):
-            return Rows.dense(self.array[start:stop])
+            return Rows.dense(_part(self.array, start, stop))
 
 
 @dataclass(frozen=True)
@@ -80,8 +89,9 @@ class Csr:
     def read(self, start: int, stop: int) -> Rows:
         with _guard(self.path):
             offsets = self.offsets[start : stop + 1]
-            span = slice(int(offsets[0]), int(offsets[-1]))
-            rows = Rows.csr(self.values[span], self.indices[span], offsets, self.shape[1])
+            span = int(offsets[0]), int(offsets[-1])
+            values, indices = _part(self.values, *span), _part(self.indices, *span)
+            rows = Rows.csr(values, indices, offsets, self.shape[1])
         if len(rows) != stop - start:
             raise InputError("The sparse matrix is damaged: it lacks rows. Rebuild it.")
         return rows
