@@ -60,12 +60,14 @@ def read_factor(labels: Labels, obs: pd.DataFrame, what: str) -> Factor:
 
 def crossed(*codes: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each cell's combination of the codes, or -1 if it lacks one; and a cell of each."""
-    cells = np.flatnonzero(np.min(codes, axis=0) >= 0)
-    places = np.zeros(len(cells), np.intp)
-    for each in codes:
-        places = _renumbered(places * (each.max() + 1) + each[cells])
+    whole = all(each.min(initial=0) >= 0 for each in codes)
+    cells = slice(None) if whole else np.min(codes, axis=0) >= 0
+    places = codes[0][cells]
+    for each in codes[1:]:
+        places = _renumbered(places) * (each.max() + 1) + each[cells]
+    places = _renumbered(places)
     rows, members = np.full(len(codes[0]), -1), np.zeros(places.max(initial=-1) + 1, np.intp)
-    rows[cells], members[places] = places, cells
+    rows[cells], members[places] = places, np.arange(len(rows))[cells]
     return rows, members
 
 

@@ -17,8 +17,10 @@ use crate::{Block, Control, Result, ensure};
 pub const TALLIES: usize = 5;
 
 const CELLS_PER_TASK: usize = 64;
+/// So many cells touch most of their sums, which come from memory sooner in order than by chance.
+const WORTH_A_FETCH: usize = 4;
 /// Values that are added between two requests for the next cell's.
-const VALUES_PER_FETCH: usize = 32;
+const VALUES_PER_FETCH: usize = 16;
 /// Up to this many, molecules are drawn one at a time.
 const FEW_MOLECULES: f64 = 16.0;
 
@@ -50,7 +52,11 @@ pub fn add_by_sample(
         .with_max_len(1)
         .enumerate()
         .try_for_each_init(Row::default, |row, (sample, (sums, tallies))| {
-            for cells in cells[start(sample)..start(sample + 1)].chunks(CELLS_PER_TASK) {
+            let cells = &cells[start(sample)..start(sample + 1)];
+            if cells.len() >= WORTH_A_FETCH {
+                prefetch(sums);
+            }
+            for cells in cells.chunks(CELLS_PER_TASK) {
                 for (at, &cell) in cells.iter().enumerate() {
                     let next = *cells.get(at + 1).unwrap_or(&cell);
                     let seen = add_cell(block, Adding { cell, next, limits }, row, sums)?;
@@ -106,30 +112,40 @@ pub(crate) fn add_whole_with<S: Simd, T: Number, I: Copy + Into<i64>>(
 ) -> Result<Option<CellSurvey>> {
     let (columns, values) = own;
     let [mut whole, mut nonzero, mut above_near, mut large] = [0u64; 4];
-    for value in values {
-        let value = value.to_f64();
-        whole += u64::from(value.clamp(0.0, LARGEST_VALUE).trunc() == value);
-        nonzero += u64::from(value > 0.0);
-        above_near += u64::from(value > limits.near_large);
-        large += u64::from(value > limits.large);
+    // A sample's cells lie far apart. Asking for a little of the next at a time hides the wait.
+    let mut ahead = next.1.chunks(8 * VALUES_PER_FETCH);
+    for values in values.chunks(8 * VALUES_PER_FETCH) {
+        prefetch(ahead.next().unwrap_or_default());
+        for value in values {
+            let value = value.to_f64();
+            whole += u64::from(value.clamp(0.0, LARGEST_VALUE).trunc() == value);
+            nonzero += u64::from(value > 0.0);
+            above_near += u64::from(value > limits.near_large);
+            large += u64::from(value > limits.large);
+        }
     }
+    ahead.for_each(prefetch);
     if whole != values.len() as u64 {
         return Ok(None);
     }
-    // A sample's cells lie far apart. Asking for a little of the next at a time hides the wait.
-    let mut ahead = (next.0.chunks(VALUES_PER_FETCH)).zip(next.1.chunks(VALUES_PER_FETCH));
-    for (columns, values) in (columns.chunks(VALUES_PER_FETCH)).zip(values.chunks(VALUES_PER_FETCH))
-    {
-        if let Some((columns, values)) = ahead.next() {
-            prefetch(columns);
-            prefetch(values);
-        }
-        for (&column, value) in columns.iter().zip(values) {
-            // A negative column becomes too large, and so is refused too.
-            let place = column.into() as usize;
-            *sums.get_mut(place).ok_or_else(damaged)? += value.to_f64();
+    let mut ahead = next.0.chunks(VALUES_PER_FETCH);
+    let mut add = |column: I, value: T| {
+        // A negative column becomes too large, and so is refused too.
+        let sum = sums.get_mut(column.into() as usize);
+        sum.map(|sum| *sum += value.to_f64())
+    };
+    let (columns, last_columns) = columns.as_chunks::<VALUES_PER_FETCH>();
+    let (values, last_values) = values.as_chunks::<VALUES_PER_FETCH>();
+    for (columns, values) in columns.iter().zip(values) {
+        prefetch(ahead.next().unwrap_or_default());
+        for at in 0..VALUES_PER_FETCH {
+            add(columns[at], values[at]).ok_or_else(damaged)?;
         }
     }
+    for (&column, &value) in last_columns.iter().zip(last_values) {
+        add(column, value).ok_or_else(damaged)?;
+    }
+    ahead.for_each(prefetch);
     Ok(Some(CellSurvey {
         nonzero: nonzero as u32,
         near_large: (above_near - large) as u32,
