@@ -15,6 +15,7 @@ from dask.task_spec import Alias, Task
 
 from gsakit._base.run import Run, thread_count
 from gsakit._engine.cells import Cells, Sink, Step, add_sums, fill, on_block, rows_of
+from gsakit._engine.lazy_files import LazyFile
 from gsakit._types.blocks import Block, Floats, Rows, ScoreArray, View, aligned_zeros
 
 # Enough for a task's work to outweigh the sending of its summary.
@@ -54,7 +55,8 @@ class _Blocks:
     def __iter__(self) -> Iterator[tuple[int, Block]]:
         start, run = 0, Run(self.shared.threads)
         for chunk in self.chunks:
-            rows = Rows.of(chunk() if callable(chunk) else chunk)
+            read = chunk() if callable(chunk) else chunk
+            rows = read if isinstance(read, Rows) else Rows.of(read)
             stop = start + len(rows)
             beside = deepcopy((rows_of(self.side, start, stop), rows_of(self.sizes, start, stop)))
             yield self.cells[start], Block(rows, self.shared.view, run, *beside)
@@ -92,27 +94,35 @@ class DaskCells(Cells):
     def rows(self, start: int, stop: int) -> Rows:
         return Rows.of(self.array[start:stop].rechunk(-1).compute())
 
-    def _tasks(
-        self, work: Callable[[_Blocks], Any], width: int, even: bool = False
-    ) -> tuple[list[int], list[Any]]:
-        """The tasks' first cells, then the end; and the tasks. `even` ones have one height.
-
-        Tall chunks are split. Short ones share a task only if it can read them for itself, so that
-        the matrix stays off the network.
-        """
+    def _chunks(self, width: int, even: bool) -> tuple[list[int], list[Any]]:
+        """Their heights; and the chunks, or else functions that read them. Tall ones are split."""
+        if (file := LazyFile.behind(self.array)) is not None:
+            spans = self.spans(file.n_stored, width)
+            return [b - a for a, b in spans], [partial(file.read, *span) for span in spans]
         sparse = not isinstance(self.array._meta, np.ndarray)
         most = self.spans(0 if sparse else self.array.size, width)[0][1]
         heights = [
             min(most, size - at) for size in self.array.chunks[0] for at in range(0, size, most)
         ]
-        tallest = max(heights)
         if even:
+            tallest = max(heights)
             heights = [min(tallest, len(self) - at) for at in range(0, len(self), tallest)]
         chunks = self.array.rechunk((tuple(heights), -1)).to_delayed().ravel().tolist()
+        loaders = [_loader(chunk) for chunk in chunks]
+        return heights, loaders if all(loaders) else chunks
+
+    def _tasks(
+        self, work: Callable[[_Blocks], Any], width: int, even: bool = False
+    ) -> tuple[list[int], list[Any]]:
+        """The tasks' first cells, then the end; and the tasks. `even` ones have one height.
+
+        Short chunks share a task only if it can read them for itself, so that the matrix stays off
+        the network.
+        """
+        heights, chunks = self._chunks(width, even)
         joined = 1
-        if all(loaders := [_loader(chunk) for chunk in chunks]):
-            cells = min(self.spans(0, width)[0][1], _TASK_CELLS)
-            chunks, joined = loaders, max(cells // tallest, 1)
+        if all(isinstance(chunk, partial) for chunk in chunks):
+            joined = max(min(self.spans(0, width)[0][1], _TASK_CELLS) // max(heights), 1)
         edges = [0, *accumulate(map(sum, batched(heights, joined, strict=False)))]
         shared = dask.delayed(_Pass(work, self.view, self.threads), traverse=False)
         tasks = []
