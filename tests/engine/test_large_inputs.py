@@ -1,6 +1,7 @@
 """Compressed files are unpacked once, and Dask's workers write their own scores."""
 
 import errno
+from itertools import combinations_with_replacement
 
 import anndata
 import dask.array
@@ -12,6 +13,8 @@ from scipy import sparse
 import gsakit as gk
 from cell_data import COUNTS, SETS, as_anndata, assert_close
 from gsakit._engine import outputs, sources
+from gsakit._engine.lazy_files import LazyFile
+from gsakit._io import gzip_chunks
 from gsakit._io.score_stores import ScoreStore
 from gsakit._io.spilled import Spilled, has_room
 
@@ -21,14 +24,20 @@ LAYOUTS = pytest.mark.parametrize("layout", [sparse.csr_matrix, np.asarray])
 @pytest.fixture
 def unpacked(monkeypatch):
     """How many values of each compressed dataset are read."""
-    counts, read = {}, h5py.Dataset.__getitem__
+    counts = {}
 
-    def counting(dataset, *args, **keywords):
-        values = read(dataset, *args, **keywords)
-        counts[dataset.name] = counts.get(dataset.name, 0) + np.size(values)
-        return values
+    def count_reads(kind):
+        read = kind.__getitem__
 
-    monkeypatch.setattr(h5py.Dataset, "__getitem__", counting)
+        def counting(array, *args, **keywords):
+            values, name = read(array, *args, **keywords), getattr(array, "dataset", array).name
+            counts[name] = counts.get(name, 0) + np.size(values)
+            return values
+
+        monkeypatch.setattr(kind, "__getitem__", counting)
+
+    count_reads(h5py.Dataset)
+    count_reads(gzip_chunks._Inflating)
     monkeypatch.setattr(sources, "has_room", lambda size: True)
     return counts
 
@@ -56,6 +65,32 @@ def test_a_compressed_zarr_gives_the_same_bits(tmp_path, layout, unpacked):
     cells = as_anndata(COUNTS, layout)
     cells.write_zarr(tmp_path / "cells.zarr")
     assert vam(tmp_path / "cells.zarr").scores.equals(vam(cells).scores)
+
+
+@pytest.mark.parametrize("dtype", ["f4", ">f8", "i8", "u2"])
+@pytest.mark.parametrize("filters", [{}, {"shuffle": True}, {"fletcher32": True}])
+def test_any_span_of_a_gzipped_vector_is_what_hdf5_reads(tmp_path, dtype, filters):
+    with h5py.File(tmp_path / "vector.h5", "w") as file:
+        stored = file.create_dataset(
+            "x", (100,), dtype, chunks=(16,), compression="gzip", fillvalue=7, **filters
+        )
+        stored[:48], stored[64:] = np.arange(48), np.arange(36)  # One chunk is never written.
+        if not filters:
+            stored.id.write_direct_chunk((32,), np.arange(16, dtype=dtype).tobytes(), filter_mask=1)
+        quick = gzip_chunks.on_threads(stored, 2)
+        assert (quick is stored) == bool(filters)
+        for span in combinations_with_replacement([0, 5, 16, 32, 40, 50, 64, 99, 100, 120], 2):
+            np.testing.assert_array_equal(quick[slice(*span)], stored[slice(*span)])
+
+
+@pytest.mark.parametrize("damage", [lambda x: x[:-9], lambda x: x[:-1] + bytes([x[-1] ^ 1])])
+def test_a_damaged_gzipped_chunk_is_refused(tmp_path, damage):
+    path = packed(tmp_path, sparse.csr_matrix)
+    with h5py.File(path, "r+") as file:
+        values = file["X/data"].id
+        values.write_direct_chunk((0,), damage(values.read_direct_chunk((0,))[1]))
+    with pytest.raises(gk.InputError, match="Check that the file is whole"):
+        vam(path)
 
 
 def test_a_single_pass_copies_nothing(tmp_path, unpacked, monkeypatch):
@@ -102,6 +137,20 @@ def test_short_chunks_of_a_file_share_a_task(dask_client, tmp_path):
         result = gk.score.reset(cells, SETS, chunk_size=50, out=tmp_path / "s.zarr")
     assert_close(result.scores, gk.score.reset(COUNTS, SETS).scores)
     assert len(list((tmp_path / "s.zarr/X/c").iterdir())) == 3
+
+
+@pytest.mark.parametrize("name", ["cells.h5ad", "cells.zarr"])
+def test_workers_read_the_file_only_for_a_lazy_matrix_that_is_unchanged(tmp_path, name):
+    cells, path = as_anndata(COUNTS, sparse.csr_matrix), tmp_path / name
+    (cells.write_zarr if name.endswith("zarr") else cells.write_h5ad)(path)
+    lazy = anndata.experimental.read_lazy(path).X
+    assert LazyFile.behind(lazy).n_stored == cells.X.nnz
+    for change in (lambda x: x, lambda x: x[20:90], lambda x: x * 2):
+        options = {"genes": COUNTS.columns, "normalize": False, "chunk_size": 40}
+        assert_close(
+            gk.score.mean(change(lazy), SETS, **options).scores,
+            gk.score.mean(change(cells.X), SETS, **options).scores,
+        )
 
 
 def test_the_client_writes_where_workers_cannot(dask_client, tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ from . import mgsa as mgsa
 from . import mrema as mrema
 from . import names as names
 from . import normal as normal
+from . import packed as packed
 from . import reconstruction as reconstruction
 from . import summaries as summaries
 from . import sums as sums

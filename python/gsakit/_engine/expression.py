@@ -97,9 +97,9 @@ class Reading:
 
             # Dask already runs a task on each core.
             return DaskCells(*common, values, 1 if self.n_jobs is None else self.run.threads)
-        return LocalCells(
-            *common, as_source(values, self.resources, matrix.path, self.chunk_size is None)
-        )
+        may_load = self.chunk_size is None
+        source = as_source(values, self.resources, matrix.path, may_load, self.run.threads)
+        return LocalCells(*common, source)
 
 
 class Expression:

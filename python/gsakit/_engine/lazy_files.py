@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from gsakit._engine.sources import Csr
+from gsakit._io.gzip_chunks import on_threads
 from gsakit._io.stores import open_group
 from gsakit._types.blocks import Rows
 
@@ -45,7 +46,8 @@ class LazyFile:
         with ExitStack() as resources:
             path = self.store if isinstance(self.store, Path) else None
             group = self.store.group if path is None else open_group(path, resources)[self.element]
-            yield Csr(group["data"], group["indices"], group["indptr"], self.shape, path)
+            stored = on_threads(group["data"], 1), on_threads(group["indices"], 1)
+            yield Csr(*stored, group["indptr"], self.shape, path)
 
     @property
     def n_stored(self) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gsakit._base.errors import InputError
+from gsakit._io.gzip_chunks import on_threads
 from gsakit._io.spilled import Spilled, has_room
 from gsakit._io.stores import Subset
 from gsakit._io.text import reading
@@ -210,7 +211,9 @@ def _panels(offsets: NDArray[np.integer], most_values: int) -> Iterator[tuple[in
     return pairwise([0, *cuts.tolist(), len(offsets) - 1])
 
 
-def as_source(matrix: Any, resources: ExitStack, path: Path | None, may_load: bool) -> Source:
+def as_source(
+    matrix: Any, resources: ExitStack, path: Path | None, may_load: bool, threads: int = 1
+) -> Source:
     """A source for a NumPy or SciPy matrix, or one in an AnnData file.
 
     With `may_load`, a small matrix on disk is read once, not once a pass.
@@ -234,9 +237,10 @@ def as_source(matrix: Any, resources: ExitStack, path: Path | None, may_load: bo
                 getattr(matrix, name) if group is None else group[name] for name in names
             )
         n_cells, n_genes = map(int, matrix.shape)
-        source = Csr(values, indices, offsets, (n_cells, n_genes), path)
+        stored = on_threads(values, threads), on_threads(indices, threads)
+        source = Csr(*stored, offsets, (n_cells, n_genes), path)
         if layout == "csc":
-            by_gene = Csr(values, indices, offsets, (n_genes, n_cells), path)
+            by_gene = Csr(*stored, offsets, (n_genes, n_cells), path)
             if by_gene.n_stored > SMALL or not (may_load or by_gene.in_memory):
                 return Transposed(by_gene, resources, SMALL)
             return as_source(_to_scipy(by_gene.read(0, n_genes)).T.tocsr(), resources, None, False)

@@ -10,6 +10,7 @@ mod mgsa;
 mod mrema;
 mod names;
 mod normal;
+mod packed;
 mod run;
 mod score;
 mod text;
@@ -23,7 +24,7 @@ mod _core {
     #[pymodule_export]
     use crate::{
         counts::counts, gsea::gsea, linalg::linalg, mgsa::mgsa, mrema::mrema, names::names,
-        normal::normal, text::text,
+        normal::normal, packed::packed, text::text,
     };
 
     #[pymodule_export]

@@ -11,6 +11,7 @@ pub mod control;
 pub mod counts;
 pub mod enrich;
 pub mod error;
+pub mod inflate;
 pub mod names;
 pub mod numeric;
 pub mod panels;
