@@ -2,6 +2,7 @@ import json
 import pickle
 from itertools import zip_longest
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -189,3 +190,18 @@ def test_a_series_holds_weights_or_entrez_ids():
     signs, entrez = {"AR": 1, "MYC": -1}, {"AR": 367, "MYC": 4609}
     assert gk.GeneSets({"a": pd.Series(signs)}) == gk.GeneSets({"a": signs})
     assert gk.GeneSets({"a": pd.Series(entrez)}) == {"a": ("367", "4609")}
+
+
+@given(st.lists(st.lists(st.text("ab\0é😀", min_size=1, max_size=11)), max_size=4))
+def test_a_sets_genes_are_distinct_and_in_pythons_order(lists):
+    sets = gk.GeneSets(dict(enumerate(lists)))
+    assert list(sets.values()) == [tuple(sorted(set(genes))) for genes in lists]
+
+
+def test_members_listed_in_any_order_keep_their_sets_and_weights():
+    random = np.random.default_rng(0)
+    owners, numbers = random.integers(3, size=20_000), random.integers(9000, size=20_000)
+    genes, weights = [f"G{number}" for number in numbers], numbers + owners / 4
+    found = gk.GeneSets.from_members("abc", owners, genes, weights).to_frame()
+    expected = sorted(set(zip(np.array(list("abc"))[owners], genes, weights, strict=True)))
+    assert list(found.itertuples(index=False, name=None)) == expected

@@ -47,6 +47,16 @@ def test_any_text_splits_as_the_csv_module_splits_it(text, block):
         assert found is None
 
 
+@pytest.mark.parametrize("end", ["", "\n", "\r\n"])
+def test_cells_that_straddle_the_splitters_window_are_whole(end):
+    for length in range(2**14 - 12, 2**14 + 3):
+        rows = [["a" * length, 'b,"\n', ""], ["c" * (2**14 - 9)]]
+        text = io.StringIO()
+        csv.writer(text).writerows(rows)
+        found = split_rows((text.getvalue().rstrip() + end).encode(), ",")
+        assert [found.row(position) for position in range(len(found))] == rows
+
+
 @given(st.lists(st.from_regex(r"-?[0-9]{0,9}\.?[0-9]{1,9}(e-?[0-9])?", fullmatch=True), min_size=1))
 def test_numbers_are_those_that_python_reads(cells):
     cells = ["0.12345", *cells, "NA", " 2.5 "]

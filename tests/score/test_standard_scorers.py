@@ -134,6 +134,16 @@ def test_gsva_places_new_cells_in_the_reference_distributions():
     assert (scores - naive_gsva(LOGGED[:100], SETS, new=new)).abs().median(axis=None) < 1e-6
 
 
+@pytest.mark.parametrize("lowest", [0, -2])
+def test_gsva_where_values_tie_with_the_zeros_of_other_genes(lowest):
+    """Each gene is 0 in a share of its own, so there are many groups of zeros to pass or join."""
+    random = np.random.default_rng(0)
+    values = random.integers(lowest, 4, (75, 200)) * (random.random((75, 200)) < random.random(200))
+    values = pd.DataFrame(values, columns=COUNTS.columns)
+    scores = gk.score.gsva(values, SETS, kernel="ecdf", normalize=False).scores
+    np.testing.assert_allclose(scores, naive_gsva(values, SETS, "ecdf"), 0, 1e-5)
+
+
 def test_gsva_with_more_genes_than_16_bits_count():
     values = pd.DataFrame(np.random.default_rng(0).integers(1, 4, (5, 70_000)) / 2).add_prefix("g")
     sets = {"set": values.columns[::900]}

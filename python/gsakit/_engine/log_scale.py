@@ -49,8 +49,8 @@ class Probe:
 
 
 def _unlogged(values: Floats, unit: float) -> Floats:
-    counts, positive = np.zeros(values.shape), np.flatnonzero(values > 0)
-    counts.put(positive, np.expm1(np.minimum(values.take(positive) * unit, _LARGEST_LOG)))
+    counts = np.clip(values, 0, _LARGEST_LOG / unit, order="C")
+    _core.summaries.unlog(counts, unit)
     return counts
 
 

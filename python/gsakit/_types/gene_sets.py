@@ -131,7 +131,7 @@ class GeneSets(Mapping[str, tuple[str, ...]]):
         distinct: Iterable[Any],
         weights: Sequence[Any] | NDArray[Any] | None,
     ) -> None:
-        """The sets list `sizes` of the `codes` each, in turn. A code stands for `distinct[code]`."""
+        """The sets list `sizes` of the `codes` each, in turn. A code is a place in `distinct`."""
         self.names = as_names(names)
         self._positions = dict(zip(self.names.tolist(), count(), strict=False))
         if len(self._positions) < len(self.names):

@@ -22,10 +22,10 @@ pub mod names {
     ) -> PyResult<(NewArray<'py, i32>, Vec<Bound<'py, PyAny>>)> {
         let (mut texts, others) = (NameMap::<i32>::default(), PyDict::new(py));
         let mut places = Vec::with_capacity(lists.iter().map(|list| list.len()).sum());
-        let (mut distinct, mut names) = (Vec::new(), Vec::new());
+        let (mut distinct, mut items, mut names) = (Vec::new(), Vec::new(), Vec::new());
         for list in lists {
             // With the names at hand, many look-ups can wait for memory at once.
-            short_names(&list, &mut names);
+            short_names(&list, &mut items, &mut names);
             for (at, name) in names.iter().enumerate() {
                 if let Some(place) = name.and_then(|name| texts.get_short(name)) {
                     places.push(place);
@@ -51,20 +51,28 @@ pub mod names {
     }
 
     /// Counting a reference would write to each string, which takes longer than all the rest.
-    fn short_names(list: &Bound<PyList>, names: &mut Vec<Option<ShortName>>) {
+    fn short_names(
+        list: &Bound<PyList>,
+        items: &mut Vec<*mut ffi::PyObject>,
+        names: &mut Vec<Option<ShortName>>,
+    ) {
         const AHEAD: usize = 16;
-        let len = list.len();
-        // SAFETY: this thread holds the GIL, and `at` is checked by Python.
-        let item = |at: usize| unsafe { ffi::PyList_GetItem(list.as_ptr(), at as isize) };
+        let py = list.py();
+        // SAFETY: this thread holds the GIL, and Python checks the place.
+        let item = |at| unsafe { ffi::PyList_GetItem(list.as_ptr(), at) };
+        items.clear();
+        items.extend((0..list.len() as isize).map(item));
+        items
+            .iter()
+            .take(AHEAD)
+            .for_each(|&item| prefetch_address(item));
         names.clear();
-        for at in 0..len {
-            if at + AHEAD < len {
-                prefetch_address(item(at + AHEAD));
-            }
-            // SAFETY: the list keeps its item alive, as no Python code runs while it is read.
-            let item = unsafe { Borrowed::from_ptr_or_err(list.py(), item(at)) };
-            names.push(item.ok().and_then(|item| ShortName::new(text(&item)?)));
-        }
+        names.extend(items.iter().enumerate().map(|(at, &item)| {
+            prefetch_address(*items.get(at + AHEAD).unwrap_or(&item));
+            // SAFETY: the list keeps its items alive, as no Python code runs while they are read.
+            let item = unsafe { Borrowed::from_ptr_or_opt(py, item) }?;
+            ShortName::new(item.cast_exact::<PyString>().ok()?.to_str().ok()?)
+        }));
     }
 
     /// The offsets and members of sets that list `sizes` of the `codes` each, in turn. A code

@@ -155,7 +155,7 @@ impl<'a> Block<'a> {
             total = checked_total(&row.values)?;
         }
         if let Some(unit) = self.scaling.stored_unit {
-            (row.values.iter_mut()).for_each(|value| *value = (*value * unit).exp_m1());
+            unlog(&mut row.values, unit);
             total = checked_total(&row.values)?;
         }
         if let Some(map) = self.gene_map {
@@ -260,5 +260,31 @@ fn log_scale_with<S: Simd>(simd: S, values: &mut [f64], scale: f64) {
             .mul_add(scale, scale.constant(1.0))
             .ln()
             .store_clipped(chunk);
+    }
+}
+
+/// Undoes `log1p` in the base whose natural logarithm is `unit`, to within 1e-11 of each result.
+#[with_simd(unlog = arch())]
+#[inline(always)]
+pub fn unlog_with<S: Simd>(simd: S, values: &mut [f64], unit: f64) {
+    for chunk in values.chunks_mut(F64s::<S>::LANES) {
+        let logs = F64s::load_padded(simd, chunk) * unit;
+        // Near 0, taking 1 away would leave few digits.
+        let is_small = logs.abs().less_than(logs.constant(1e-4));
+        let series = logs * logs.polynomial(&[1.0, 1.0 / 2.0, 1.0 / 6.0]);
+        F64s::select(is_small, series, logs.exp() - 1.0).store_clipped(chunk);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn logs_of_every_size_are_undone() {
+        let logs = Vec::from_iter((-300..18).map(|step| 10f64.powf(f64::from(step) / 10.0)));
+        let mut counts = logs.clone();
+        super::unlog(&mut counts, 2.0);
+        for (log, count) in logs.iter().zip(counts) {
+            assert!((count / (2.0 * log).exp_m1() - 1.0).abs() < 1e-11, "{log}");
+        }
     }
 }

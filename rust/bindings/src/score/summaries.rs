@@ -2,9 +2,9 @@
 
 #[pyo3::pymodule(submodule)]
 pub mod summaries {
-    use gsakit_core::compare;
     use gsakit_core::score::{levels, moments as core, tmm};
-    use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+    use gsakit_core::{blocks, compare};
+    use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArrayDyn};
     use pyo3::prelude::*;
 
     use crate::arrays::{Floats, NewArray, NewTable, Scores, column, from_rows};
@@ -35,6 +35,12 @@ pub mod summaries {
         run.compute(py, |control| {
             levels::look_up(pvalues, by_level, out, control)
         })
+    }
+
+    #[pyfunction]
+    fn unlog(mut values: PyReadwriteArrayDyn<f64>, unit: f64) -> PyResult<()> {
+        blocks::unlog(values.as_slice_mut()?, unit);
+        Ok(())
     }
 
     #[derive(FromPyObject)]

@@ -125,13 +125,13 @@ fn start_at_controls_with<S: Simd>(
     totals: &mut [f64],
 ) {
     for (totals, lines) in (totals.chunks_mut(ABREAST)).zip(weights.chunks(bin_totals.len())) {
-        let mut sums = [0.0; ABREAST];
-        for (line, bin_total) in lines.iter().zip(bin_totals) {
+        let mut sums = [0f32; ABREAST];
+        for (line, &bin_total) in lines.iter().zip(bin_totals) {
             for (sum, &weight) in sums.iter_mut().zip(line) {
-                *sum -= f64::from(weight) * bin_total;
+                *sum -= weight * bin_total as f32;
             }
         }
-        totals.copy_from_slice(&sums[..totals.len()]);
+        (totals.iter_mut().zip(sums)).for_each(|(total, sum)| *total = sum.into());
     }
 }
 

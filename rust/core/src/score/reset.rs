@@ -120,8 +120,9 @@ impl Fit<'_> {
                 MatMut::from_column_major_slice_mut(out, stride, size + 1)
                     .subrows_mut(0, width)
                     .split_at_col_mut(size);
-            for (mut column, &gene) in slopes.as_mut().col_iter_mut().zip(genes) {
-                column.copy_from(self.cross.row(gene as usize).transpose());
+            for (column, &gene) in slopes.as_mut().col_iter_mut().zip(genes) {
+                let pairs = column.iter_mut().zip(self.cross.row(gene as usize).iter());
+                pairs.for_each(|(slope, &product)| *slope = product);
             }
             let loadings = product(slopes.as_ref(), weights.as_ref());
             set_product(slopes.as_mut(), loadings.as_ref(), weights.transpose());
