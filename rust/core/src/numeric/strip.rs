@@ -84,8 +84,8 @@ impl<S: Simd, const WIDTH: usize> Strip<S, WIDTH> {
     /// Each value, rounded to the grid.
     #[inline(always)]
     pub fn on_grid(mut self, grid: ExactGrid) -> Self {
-        for at in 0..Self::USED {
-            self.registers[at] = grid.round(self.registers[at]);
+        for register in &mut self.registers[..Self::USED] {
+            *register = grid.round(*register);
         }
         self
     }

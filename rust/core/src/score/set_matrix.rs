@@ -16,7 +16,7 @@ use crate::columns::Columns;
 use crate::numeric::dense::product;
 use crate::numeric::eigen::{EigenSolver, Operator};
 use crate::numeric::packed::{self, Packed};
-use crate::numeric::simd::{Simd, arch, with_simd};
+use crate::numeric::simd::{F64s, Simd, arch, with_simd};
 use crate::numeric::sliced::{Sliced, Vector};
 use crate::numeric::slices::Aligned;
 use crate::{Control, Result};
@@ -197,7 +197,7 @@ impl SetMatrix<'_> {
                 if let Some(&next) = self.genes.get(at + 2) {
                     run.prefetch(next);
                 }
-                *square += rows[at].1.iter().map(|value| value * value).sum::<f64>();
+                *square += sum_of_squares(rows[at].1);
             }
             genes.fill(&rows);
             cells.fill_transposed(&rows, run.n_cells());
@@ -236,6 +236,17 @@ impl SetMatrix<'_> {
         };
         Some(scratch.solver.iterate(operator, rank, control)?.whitening())
     }
+}
+
+#[with_simd(sum_of_squares = arch())]
+#[inline(always)]
+fn sum_of_squares_with<S: Simd>(simd: S, values: &[f64]) -> f64 {
+    let mut sum = F64s::splat(simd, 0.0);
+    for chunk in values.chunks(F64s::<S>::LANES) {
+        let chunk = F64s::load_padded(simd, chunk);
+        sum = chunk.mul_add(chunk, sum);
+    }
+    sum.sum()
 }
 
 /// Turns the sums of products of the values into those of the centred and scaled values.
