@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 import gsakit as gk
-from bench_scorers import SIZES, matched
+from bench_scorers import SCANPY_SETS, SIZES, matched, scanpy_module
 from harness import (
     SET_FILES,
-    Timing,
     collection,
     heading,
     measure,
@@ -22,27 +21,13 @@ from harness import (
     time_command,
 )
 
-# scanpy scores one set a call, so it is timed on this many, and scaled up in proportion.
-PEER_SETS = 20
-
 
 def scored(method: str, sets: Any, copies: int = 1, **options: Any) -> gk.Scores:
     return getattr(gk.score, method)(pbmc(copies), sets, inplace=False, **SIZES, **options)
 
 
-def score_genes(sets: dict[str, list[str]]) -> tuple[str, Timing] | None:
-    if find_spec("scanpy") is None:
-        return None
-    import scanpy
-
-    cells, some = pbmc().copy(), list(sets.values())[:: len(sets) // PEER_SETS]
-    scanpy.tl.score_genes(cells, some[0])
-    timing = measure(lambda: [scanpy.tl.score_genes(cells, genes) for genes in some], 1)
-    return "scanpy*", Timing(timing.seconds * len(sets) / len(some), timing.peak_mb)
-
-
 def scores() -> None:
-    given, peer = matched("gobp"), score_genes(matched("gobp"))
+    given, peer = matched("gobp"), scanpy_module()
     for case, method, options in [
         ("module", "module", {}),
         ("module, Seurat's", "module", {"flavor": "seurat"}),
@@ -130,5 +115,5 @@ def main() -> None:
     variable_sets()
     with tempfile.TemporaryDirectory() as folder:
         files(Path(folder))
-    print(f"\n\\* Timed on about {PEER_SETS} sets, and scaled up in proportion.")
+    print(f"\n\\* Timed on {SCANPY_SETS} sets, and scaled up in proportion.")
     level()

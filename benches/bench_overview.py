@@ -7,12 +7,10 @@ from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-import numpy as np
 
 import gsakit as gk
 from bench_gsea import gseapy_multilevel
-from bench_scorer_targets import SCANPY_SETS, score_genes
-from bench_scorers import METHODS, SIZES, given_pcs, matched, peer
+from bench_scorers import METHODS, SIZES, given_pcs, matched, peer, scanpy_module
 from bench_slpr import glmnet
 from bench_test_targets import Peer, genesets_mgsa, rsfgsea
 from enrich_cases import lncap
@@ -29,10 +27,7 @@ def scorers() -> Iterator[Row]:
         # A peer is given the sets that pass our limits on size, and so are we.
         call = partial(getattr(gk.score, method), pbmc(), matched("gobp"), inplace=False, **SIZES)
         options = {"embedding": given_pcs()} if method == "reset" else {}
-        other = peer(method, "gobp")
-        if method == "module":
-            each = measure(score_genes, 3).seconds / SCANPY_SETS
-            other = "scanpy*", Timing(each * len(matched("gobp")), np.nan)
+        other = scanpy_module() if method == "module" else peer(method, "gobp")
         yield method, measure(partial(call, **options), 9, budget=2), other
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 import gsakit as gk
 from bench_scorer_shapes import arrays, dense_product, dense_samples
-from bench_scorers import SIZES, given_pcs, matched, rustscenic
+from bench_scorers import SCANPY_SETS, SIZES, given_pcs, matched, rustscenic, score_genes
 from gsakit._base.run import Run, thread_count
 from gsakit._engine.cells import LocalCells
 from gsakit._engine.pca import PcaGenes, principal_components
@@ -30,7 +30,6 @@ type Call = Callable[[], object]
 type Row = tuple[str, Call, str, Call | None, float]
 
 SECONDS_A_ROW = 2.0
-SCANPY_SETS = 10  # It takes one set at a time, so its time is scaled up from these.
 
 
 def scorer(method: str, cells: anndata.AnnData, sets: Any, **options: Any) -> Call:
@@ -51,14 +50,6 @@ def arpack(n_pcs: int) -> None:
     from sklearn.decomposition import PCA
 
     PCA(n_pcs, svd_solver="arpack", random_state=0).fit_transform(pbmc().X)
-
-
-def score_genes() -> None:
-    import scanpy
-
-    sets = list(matched("gobp").values())
-    for genes in sets[:: len(sets) // SCANPY_SETS][:SCANPY_SETS]:
-        scanpy.tl.score_genes(pbmc(), genes)
 
 
 def has_avx512() -> bool:

@@ -20,6 +20,7 @@ METHODS = ["reset", "vam", "mean", "zscore", "ulm", "aucell", "ssgsea", "ucell",
 METHODS += ["module", "vision", "pagoda"]
 # The slow peers are timed on this many cells, and scaled up in proportion.
 PEER_CELLS = 100
+SCANPY_SETS = 10  # It takes one set at a time, so its time is scaled up from these.
 
 
 @cache
@@ -77,6 +78,21 @@ def pyucell(cells: anndata.AnnData, sets: dict[str, list[str]]) -> Callable[[], 
     return lambda: pyucell.compute_ucell_scores(
         cells.copy(), sets, n_jobs=1 if len(cells) == PEER_CELLS else 2
     )
+
+
+def score_genes() -> None:
+    import scanpy
+
+    sets = list(matched("gobp").values())
+    for genes in sets[:: len(sets) // SCANPY_SETS][:SCANPY_SETS]:
+        scanpy.tl.score_genes(pbmc(), genes)
+
+
+def scanpy_module() -> tuple[str, Timing] | None:
+    if find_spec("scanpy") is None:
+        return None
+    each = measure(score_genes, 3).seconds / SCANPY_SETS
+    return "scanpy*", Timing(each * len(matched("gobp")), np.nan)
 
 
 # For each method: the fastest peer, how to call it, and whether it is too slow for all the cells.

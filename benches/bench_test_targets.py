@@ -53,12 +53,12 @@ def genesets_mgsa(sets: dict[str, list[str]]) -> Peer:
     return "genesets", measure(call, 5, budget=2)
 
 
-def rsfgsea(folder: Path) -> Peer:
+def rsfgsea(folder: Path, sets: str = "gobp") -> Peer:
     if not find_spec("rsfgseapy"):
         return None
     import rsfgseapy
 
-    collection("gobp").write_gmt(path := folder / "sets.gmt")
+    collection(sets).write_gmt(path := folder / "sets.gmt")
     options = {"minSize": 10, "maxSize": 500, "eps": 0.0, "nproc": thread_count(None), "seed": 1}
     call = partial(rsfgseapy.run_gsea_py, lncap()["stat"].to_dict(), str(path), **options)
     return "rsfgseapy", measure(call, 1)
@@ -83,6 +83,15 @@ def tests(folder: Path) -> None:
     row("rna_enrich", timed("rna_enrich"), most_y=1)
     row("gengo", timed("gengo"), most_y=1)
     row("mfa", timed("mfa"), most_y=20)
+
+
+def few_sets(folder: Path) -> None:
+    """With Hallmark. The steps of genesets' one chain fall with the number of sets."""
+    table, sets = lncap(), as_dict(collection("hallmark"))
+    signed = partial(gk.enrich.gsea, table, sets, mode="signed", correlation="ignore")
+    row("Signed GSEA, Hallmark", measure(signed), peer=rsfgsea(folder, "hallmark"), least_speedup=2)
+    mgsa = partial(gk.enrich.mgsa, table, sets)
+    row("MGSA, Hallmark", measure(mgsa), peer=genesets_mgsa(sets), least_speedup=2)
 
 
 def linear_model() -> None:
@@ -143,6 +152,7 @@ def main() -> None:
     heading("Targets of the tests, the readers and the commands")
     with tempfile.TemporaryDirectory() as scratch:
         tests(Path(scratch))
+        few_sets(Path(scratch))
         linear_model()
         readers(Path(scratch))
         commands(Path(scratch))
