@@ -205,3 +205,9 @@ def test_members_listed_in_any_order_keep_their_sets_and_weights():
     found = gk.GeneSets.from_members("abc", owners, genes, weights).to_frame()
     expected = sorted(set(zip(np.array(list("abc"))[owners], genes, weights, strict=True)))
     assert list(found.itertuples(index=False, name=None)) == expected
+
+
+@pytest.mark.parametrize("kind", [list, pd.Categorical])
+def test_a_missing_gene_is_left_out_with_its_weight(kind):
+    sets = gk.GeneSets.from_members("ab", np.array([0, 0, 1]), kind(["X", None, "Y"]), [1, 2, 3])
+    assert sets == gk.GeneSets({"a": {"X": 1}, "b": {"Y": 3}})

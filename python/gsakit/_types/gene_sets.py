@@ -147,7 +147,7 @@ class GeneSets(Mapping[str, tuple[str, ...]]):
         self.offsets, members = _core.names.gather_sets(sizes, codes, places)
         self.members, self.weights = members.view(np.int32), None
         if weights is not None:
-            owners, genes = np.repeat(np.arange(len(sizes)), sizes), places[codes]
+            owners, genes = np.repeat(np.arange(len(sizes)), sizes), np.append(places, -1)[codes]
             given = np.asarray(pd.to_numeric(weights, errors="coerce"), float)
             self._weigh(owners[genes >= 0], genes[genes >= 0], given[genes >= 0])
 
