@@ -61,10 +61,10 @@ struct Ways {
     common: LinesOfSets,
 }
 
-fn divide(sums: &SetSums, is_common: impl Fn(usize) -> bool) -> Ways {
+fn divide(sums: &SetSums, is_common: &[bool]) -> Ways {
     let (mut n_lines, mut n_groups, mut n_common) = (1, 0, 0);
-    let way = |(gene, &links): (usize, &u32)| {
-        let (common, first) = (u32::from(links > 0 && is_common(gene)), n_groups);
+    let way = |(&is_common, &links): (&bool, &u32)| {
+        let (common, first) = (u32::from(is_common), n_groups);
         n_lines += common;
         n_common += (common * links) as usize;
         n_groups += (1 - common) * links.div_ceil(GROUP as u32);
@@ -73,7 +73,7 @@ fn divide(sums: &SetSums, is_common: impl Fn(usize) -> bool) -> Ways {
             groups: [first, n_groups],
         }
     };
-    let of_gene = Vec::from_iter(sums.links.iter().enumerate().map(way));
+    let of_gene = Vec::from_iter(is_common.iter().zip(&sums.links).map(way));
 
     // Each member is written to both lists, which spares a branch. The spare places come last.
     let spare = n_groups as usize * GROUP;
@@ -196,26 +196,45 @@ impl<'a> SetSums<'a> {
             (space.row.genes.iter()).for_each(|&gene| seen[gene as usize] += 1);
             (probed, values) = (probed + 1, values + space.row.genes.len());
         }
-        // Fetching a line costs about one and a half additions, whatever the cells in it have.
-        let ways = divide(self, |gene| 2 * seen[gene] * abreast >= 3 * probed);
+        let share = |&seen: &usize| (seen * abreast) as f64 / probed.max(1) as f64;
+        let ways = divide(self, &self.common_genes(seen.iter().map(share)));
+        // With no table to wait for, one cell's totals serve for all, and stay in the cache.
+        let together = if ways.common.n_lines > 1 { abreast } else { 1 };
 
         control.plan(block.n_cells());
         let tiles = out.par_chunks_mut(abreast * n_sets).with_max_len(16);
         tiles.enumerate().try_for_each(|(tile, out)| {
             let (space, scratch) = &mut *spaces.mine();
-            let mut cells = [const { None }; LINE];
             space.table.reset(ways.common.n_lines * LINE);
-            for (lane, cell) in cells[..out.len() / n_sets].iter_mut().enumerate() {
-                *cell = Some(read(tile * abreast + lane, space, scratch, lane)?);
-                add_cell(&ways, space, lane, n_sets);
-            }
-            fetch_members(&ways.common, &space.table, &mut space.totals, n_sets);
-            let rows = space.totals.chunks(n_sets).zip(out.chunks_mut(n_sets));
-            for (cell, (totals, out)) in cells.into_iter().flatten().zip(rows) {
-                finish(cell, totals, out);
+            for (first, out) in (tile * abreast..).zip(out.chunks_mut(together * n_sets)) {
+                let mut cells = [const { None }; LINE];
+                for (lane, cell) in cells[..out.len() / n_sets].iter_mut().enumerate() {
+                    *cell = Some(read(first + lane, space, scratch, lane)?);
+                    add_cell(&ways, space, lane, n_sets);
+                }
+                fetch_members(&ways.common, &space.table, &mut space.totals, n_sets);
+                let rows = out.chunks_mut(n_sets).zip(space.totals.chunks(n_sets));
+                for ((out, totals), cell) in rows.zip(cells.into_iter().flatten()) {
+                    finish(cell, totals, out);
+                }
             }
             control.advance(out.len() / n_sets)
         })
+    }
+
+    /// Which genes go through the table, given how many of a line's cells have each.
+    fn common_genes(&self, cells: impl Iterator<Item = f64>) -> Vec<bool> {
+        /// The costs of fetching a member's line, and of a set's turn, in additions.
+        const LINE_COST: f64 = 1.5;
+        const SET_COST: f64 = 12.0;
+        let saving = |(cells, &links): (f64, &u32)| {
+            // The additions that fill up a group cost about half.
+            let additions = f64::from(links + links.next_multiple_of(GROUP as u32)) / 2.0;
+            (cells * additions - LINE_COST * f64::from(links + 1)).max(0.0)
+        };
+        let savings = Vec::from_iter(cells.zip(&self.links).map(saving));
+        let pays = savings.iter().sum::<f64>() > SET_COST * self.n_sets() as f64;
+        savings.iter().map(|&saving| pays && saving > 0.0).collect()
     }
 }
 
@@ -229,17 +248,17 @@ fn add_cell_with<S: Simd, const N: usize>(
     lane: usize,
     n_sets: usize,
 ) {
+    /// How many genes ahead their sets are fetched from memory.
+    const AHEAD: usize = 6;
     let (genes, terms) = (&space.row.genes[..], &space.terms[..]);
     let table = space.table.as_chunks_mut::<LINE>().0;
-    space
-        .rare
-        .resize(space.rare.len().max(genes.len()), ([0; 2], [0.0; N]));
+    let room = space.rare.len().max(genes.len());
+    space.rare.resize(room, ([0; 2], [0.0; N]));
     let (waiting, mut n_waiting, groups) = (&mut space.rare[..], 0, &ways.rare.groups[..]);
     for (&gene, &terms) in genes.iter().zip(terms) {
         let Way { line, groups: span } = ways.of_gene[gene as usize];
         table[line as usize].as_chunks_mut().0[lane] = terms;
         if groups.len() > 1 {
-            prefetch_at(groups, span[0] as usize);
             waiting[n_waiting] = (span, terms);
             n_waiting += usize::from(span[0] < span[1]);
         }
@@ -250,7 +269,12 @@ fn add_cell_with<S: Simd, const N: usize>(
         let total = &mut totals[set as usize];
         *total = std::array::from_fn(|term| total[term] + terms[term]);
     };
-    for &([first, end], terms) in &waiting[..n_waiting] {
+    let waiting = &waiting[..n_waiting];
+    for (turn, &([first, end], terms)) in waiting.iter().enumerate() {
+        if let Some(&([coming, _], _)) = waiting.get(turn + AHEAD) {
+            prefetch_at(groups, coming as usize);
+            prefetch_at(groups, coming as usize + 2);
+        }
         let span = first as usize..end as usize;
         match &ways.rare.weights {
             None => {
