@@ -11,7 +11,7 @@ from typing import Any, Protocol, Self, TypeAlias
 from gsakit import _core
 from gsakit._base.errors import InputError
 from gsakit._base.run import Run
-from gsakit._engine.sources import Source, Unpacked
+from gsakit._engine.sources import Csr, Source, Unpacked
 from gsakit._io.score_stores import ScoreStore
 from gsakit._types.blocks import Block, Floats, Rows, ScoreArray, View, aligned_zeros
 
@@ -89,6 +89,10 @@ class Cells(ABC):
         """The same cells, read with no thought for a later pass."""
         return self
 
+    def in_tall_blocks(self) -> Self:
+        """For a step that needs no memory by the cell: tall blocks, if reading copies nothing."""
+        return self
+
     def spans(self, n_stored: int, width: int) -> list[tuple[int, int]]:
         """Blocks of even size, for `width` scores a cell. They never depend on the threads."""
         most = self.chunk_size or min(
@@ -150,6 +154,10 @@ class LocalCells(Cells):
 
     def for_last_pass(self) -> Self:
         return replace(self, source=self.source.best) if isinstance(self.source, Unpacked) else self
+
+    def in_tall_blocks(self) -> Self:
+        is_borrowed = isinstance(self.source, Csr) and self.source.is_borrowed
+        return replace(self, chunk_size=self.chunk_size or _BLOCK_CELLS) if is_borrowed else self
 
     def _blocks(self, label: str, width: int) -> Iterator[tuple[int, Block]]:
         self.run.begin(label)

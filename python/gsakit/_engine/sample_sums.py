@@ -31,7 +31,9 @@ def sum_by_sample(cells: Cells, rows: NDArray[np.intp]) -> tuple[Floats, list[Ta
     side = np.where(rows < 0, UNUSED, rows).astype(np.float64)[:, None]
     n_samples = int(rows.max()) + 1
     size = n_samples * (n_genes + len(_TALLIES))
-    totals = cells.beside(side).for_last_pass().accumulate("summing", (size,), _add)
+    # Each block fetches all the sums from memory again.
+    cells = cells.beside(side).for_last_pass().in_tall_blocks()
+    totals = cells.accumulate("summing", (size,), _add)
     sums, rest = np.split(totals, [n_samples * n_genes])
     counted = rest.reshape(n_samples, -1).astype(int).tolist()
     tallies = [Tally(**dict(zip(_TALLIES, counts, strict=True))) for counts in counted]

@@ -15,7 +15,7 @@ from gsakit._io.gzip_chunks import on_threads
 from gsakit._io.spilled import Spilled, has_room
 from gsakit._io.stores import Subset
 from gsakit._io.text import reading
-from gsakit._types.blocks import Rows
+from gsakit._types.blocks import BORROWED, Rows
 
 # A matrix with at most this many stored values is read, or turned from CSC, in one piece.
 SMALL = 16_000_000
@@ -86,6 +86,11 @@ class Csr:
     @property
     def in_memory(self) -> bool:
         return isinstance(self.values, np.ndarray)
+
+    @property
+    def is_borrowed(self) -> bool:
+        """Whether the extension reads the values where they are."""
+        return self.in_memory and self.values.dtype in BORROWED
 
     def read(self, start: int, stop: int) -> Rows:
         with _guard(self.path):

@@ -14,7 +14,7 @@ ScoreArray: TypeAlias = NDArray[np.float32]
 
 LARGEST_VALUE = 1e30
 UNUSED = np.iinfo(np.uint32).max
-_BORROWED = tuple(map(np.dtype, ["f4", "f8", "i4", "i8"]))
+BORROWED = tuple(map(np.dtype, ["f4", "f8", "i4", "i8"]))
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def _borrowable(values: Any, layout: Any) -> NDArray[Any]:
     if values.dtype.kind not in "fiub":
         raise InputError(f"The matrix holds {values.dtype} values. Convert them to real numbers.")
     narrow = np.float32 if values.dtype.itemsize <= 2 else np.float64
-    return np.require(values, values.dtype if values.dtype in _BORROWED else narrow, layout)
+    return np.require(values, values.dtype if values.dtype in BORROWED else narrow, layout)
 
 
 @dataclass(frozen=True)
