@@ -1,6 +1,7 @@
 """From cells to donors: pseudobulk, comparisons, drivers and labels. It needs 7 GB of disk."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -98,6 +99,7 @@ def from_disk(cells: anndata.AnnData, path: Path) -> None:
         anndata.io.write_elem(file, "X", first, dataset_kwargs={"indptr_dtype": np.int64})
         for start in range(PIECE, MILLION, PIECE):
             anndata.io.sparse_dataset(file["X"]).append(cells.X[rows[start : start + PIECE]])
+    os.sync()  # Or the disk would still be writing the file.
     seconds, peak, total = json.loads(subprocess.check_output([sys.executable, __file__, path]))
     assert total == np.ravel(cells.X.sum(axis=1, dtype=np.float64))[rows].sum()
     print(

@@ -10,9 +10,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,18 +41,36 @@ from harness import (
 type Peer = tuple[str, Timing] | None
 
 
-def genesets_mgsa(sets: dict[str, list[str]]) -> Peer:
+def genesets_call(sets: dict[str, list[str]]) -> Callable[..., Any]:
     """It is given the hits and the pairs of the sets that we test, ready matched."""
-    if not find_spec("genesets"):
-        return None
     import genesets
 
     padj = lncap()["padj"].dropna()
     universe = set(padj.index)
     found = {name: [gene for gene in genes if gene in universe] for name, genes in sets.items()}
     pairs = [(gene, name) for name, x in found.items() if 10 <= len(x) <= 500 for gene in x]
-    call = partial(genesets.mgsa, pairs, padj.index[padj < 0.05].tolist(), padj.index.tolist())
-    return "genesets", measure(call, 5, budget=2)
+    return partial(genesets.mgsa, pairs, padj.index[padj < 0.05].tolist(), padj.index.tolist())
+
+
+def genesets_mgsa(sets: dict[str, list[str]]) -> Peer:
+    if not find_spec("genesets"):
+        return None
+    return "genesets", measure(genesets_call(sets), 5, budget=2)
+
+
+def mgsa_errors(sets: dict[str, list[str]], seeds: range = range(1, 21)) -> None:
+    """What each one's time buys."""
+    peer = genesets_call(sets)
+    ours = [gk.enrich.mgsa(lncap(), sets, rng=seed).set_index("gene_set") for seed in seeds]
+    theirs = [pd.DataFrame(peer(seed=seed)["terms"]).set_index("id") for seed in seeds]
+    own, other = (
+        pd.concat([run["posterior"] for run in runs], axis=1).fillna(0).std(axis=1).max()
+        for runs in (ours, theirs)
+    )
+    print(
+        f"\nWith Hallmark, the largest standard deviation of an MGSA posterior over {len(seeds)} "
+        f"seeds is {own:.2g}, and {other:.2g} in genesets."
+    )
 
 
 def rsfgsea(folder: Path, sets: str = "gobp") -> Peer:
@@ -156,3 +176,5 @@ def main() -> None:
         linear_model()
         readers(Path(scratch))
         commands(Path(scratch))
+    if find_spec("genesets"):
+        mgsa_errors(as_dict(collection("hallmark")))
